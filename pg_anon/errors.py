@@ -1,0 +1,42 @@
+"""Every failure that a user can act on. No message holds a value from a source row."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PgAnonError(Exception):
+    """What went wrong (`cause`) and what to do about it (`fix`)."""
+
+    exit_code = 2
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.fix}".strip()
+
+
+class PrivacyError(PgAnonError):
+    """The privacy requirement is not or cannot be met."""
+
+    exit_code = 1
+
+
+class UsageError(PgAnonError):
+    """Bad usage, policy or hierarchy."""
+
+    exit_code = 2
+
+
+class DatabaseError(PgAnonError):
+    """The server cannot be reached, or refused the work."""
+
+    exit_code = 3
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else otherwise
