@@ -40,3 +40,15 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else otherwise
+
+
+class UnknownValuesError(UsageError):
+    """A column holds values that its hierarchy lacks."""
+
+    def __init__(self, column: str, hierarchy: str, values: int, rows: int) -> None:
+        super().__init__(
+            f'Column "{column}" has {values:,} value(s), in {rows:,} row(s), that hierarchy "{hierarchy}" lacks.',
+            'Add them to the hierarchy, or list them under "missing" in the policy.',
+        )
+        self.column = column
+        self.hierarchy = hierarchy

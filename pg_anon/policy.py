@@ -76,6 +76,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     delta: Annotated[float, Meta(ge=0, le=1e12)] | None = None
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     max_suppression: Share = 0.01
+    max_gone: Share = 0.35
     schema: Name = "anonymized"
     form: Form = field(default="view", name="as")
     grant: list[Name] = []
@@ -205,9 +206,7 @@ def _convert(settings: Mapping[str, Any], model: type[Any], where: str) -> Any:
         return msgspec.convert(dict(settings), model)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace(" | null", "")
-        raise UsageError(
-            f"Bad setting in {where}: {problem}.", "Correct it; docs/policies.md lists the keys."
-        ) from None
+        raise UsageError(f"Bad setting in {where}: {problem}.", "docs/policies.md lists the keys.") from None
 
 
 def _parse_column(name: str, settings: Any) -> ColumnPolicy:
@@ -263,17 +262,13 @@ def _check_whole(policy: Policy) -> None:
         raise UsageError("delta belongs to kam-rct at effort paper.", "Add --effort paper, or drop delta.")
     for name in policy.key:
         if name in policy.having("keep", "sensitive"):
-            raise UsageError(
-                f'Column "{name}" is a key, which leads back to a source row.', "Leave it out of [columns]."
-            )
+            raise UsageError(f'Column "{name}" is a key, which leads back to a source row.', "Do not release it.")
     for role, limit in (("quasi", limits.QUASI_COLUMNS), ("sensitive", limits.SENSITIVE_COLUMNS)):
         count = sum(column.role == role for column in policy.columns.values())
         if count > limit:
             raise UsageError(f"The policy has {count} {role} columns; the limit is {limit}.", "Leave some out.")
     for name in (policy.name or "", policy.schema):
         if len(name.encode()) > limits.NAME_BYTES:
-            raise UsageError(
-                f'"{name}" is longer than the {limits.NAME_BYTES} bytes of a name.', "Choose a shorter one."
-            )
+            raise UsageError(f'"{name}" is longer than the {limits.NAME_BYTES} bytes of a name.', "Shorten it.")
     if policy.schema == "pganon":
         raise UsageError("The schema pganon is private to the catalog.", "Publish to another schema.")

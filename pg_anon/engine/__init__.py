@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: encode, group, settle, label. Nothing here knows about a database."""

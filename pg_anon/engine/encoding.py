@@ -1,0 +1,83 @@
+"""Source columns and a policy become a table of cell numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pg_anon.arrays import ORDERED, Array, Column, Labels
+from pg_anon.engine import steps
+from pg_anon.engine.axis import Axis
+from pg_anon.engine.encode_line import choose_step, level_steps, line_spans
+from pg_anon.engine.encode_tree import tree_cells
+from pg_anon.engine.table import Table
+from pg_anon.errors import UsageError
+from pg_anon.hierarchy import Bands, Dates, Hierarchy
+from pg_anon.policy import ColumnPolicy, Policy
+
+STAR_LEVEL = -1  # how a series remembers `*`, whose number moves when a hierarchy grows
+
+
+def encode(
+    columns: Mapping[str, Column],
+    policy: Policy,
+    hierarchies: Mapping[str, Hierarchy],
+    settings: dict[str, Any],
+    earlier: Mapping[str, Labels] | None = None,
+) -> Table:
+    """`settings` supplies the steps and levels that a series has fixed, and takes the steps that are chosen here."""
+    rules = policy.having("quasi")
+    axes = []
+    codes = np.empty((len(columns[next(iter(rules))].codes), len(rules)), np.int32)
+    for index, (name, rule) in enumerate(rules.items()):
+        if rule.hierarchy and rule.hierarchy not in hierarchies:
+            raise UsageError(f'Column "{name}" needs the hierarchy "{rule.hierarchy}".', "Pass it in `hierarchies`.")
+        hierarchy = hierarchies[rule.hierarchy] if rule.hierarchy else None
+        axis, cells = _axis(
+            name, columns[name], rule, hierarchy, policy.method == "full-domain", settings, (earlier or {}).get(name)
+        )
+        axes.append(axis)
+        codes[:, index] = np.roll(cells, -1)[columns[name].codes]  # NULL comes first in cells, and is code -1
+    return Table(axes, codes)
+
+
+def _axis(
+    name: str,
+    column: Column,
+    rule: ColumnPolicy,
+    hierarchy: Hierarchy | None,
+    by_levels: bool,
+    settings: dict[str, Any],
+    earlier: Labels | None,
+) -> tuple[Axis, Array]:
+    ceiling = rule.max_level if rule.level is None else rule.level
+    series_level = settings.get("levels", {}).get(name, 0)
+    floor = max(
+        rule.level or rule.min_level or 0, steps.MOST_LEVELS * 2 if series_level == STAR_LEVEL else series_level
+    )
+    weight = rule.weight or 1
+
+    if column.kind in ORDERED and (hierarchy is None or isinstance(hierarchy, Bands | Dates)):
+        fixed_steps = settings.setdefault("steps", {})
+        if rule.step not in (None, steps.EXACT) or name not in fixed_steps:
+            fixed_steps[name] = choose_step(column, rule)
+        levels = level_steps(name, column, rule, hierarchy, fixed_steps[name], floor + 1)
+        free = not (hierarchy or by_levels)
+        if free and rule.step is None and not floor and len(column.values) == 1:
+            levels = [steps.EXACT]  # a value that everyone shares is no one's secret
+        floor = min(floor, len(levels))
+        edges = hierarchy.edges if isinstance(hierarchy, Bands) else []
+        line, spans = line_spans(name, column, rule, edges, levels[floor : floor + 1 if free else None], earlier)
+        return Axis(name, weight, line, spans, free, floor, ceiling).coarsen(0)
+
+    if isinstance(hierarchy, Bands | Dates) or (
+        column.kind not in ORDERED and (rule.step, rule.top, rule.bottom) != (None, None, None)
+    ):
+        raise UsageError(
+            f'Column "{name}" holds neither numbers nor dates, so it takes no step, top, bottom or bands.',
+            "Use a listed hierarchy or prefixes, or cast the column in a view.",
+        )
+    nodes, cells = tree_cells(name, column, rule, hierarchy, earlier)
+    axis = Axis(name, weight, nodes, nodes.levels(), False, 0, ceiling)
+    axis, bands = axis.coarsen(min(floor, axis.height))
+    return axis, bands[cells]

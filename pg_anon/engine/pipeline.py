@@ -1,0 +1,89 @@
+"""Encode, group, settle and label: from source columns to a class for every row."""
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from pg_anon.arrays import NO_CLASS, Array, Column, Labels
+from pg_anon.engine import methods
+from pg_anon.engine.encoding import STAR_LEVEL, encode
+from pg_anon.engine.feasibility import refuse_if_impossible
+from pg_anon.engine.labels import print_classes
+from pg_anon.engine.requirement import Requirement, build_requirement
+from pg_anon.engine.rows import compact, renumber
+from pg_anon.engine.settle import drop_short, settle
+from pg_anon.engine.table import Table
+from pg_anon.errors import PrivacyError
+from pg_anon.hierarchy import Hierarchy
+from pg_anon.policy import Policy
+from pg_anon.progress import Progress
+
+
+@dataclass(frozen=True)
+class Outcome:
+    classes: Array  # [row]: its printed class, numbered in the order of the labels, or NO_CLASS
+    labels: dict[str, Labels]
+    loss: float
+    loss_by_column: dict[str, float]
+    requirement: Requirement
+    settings: dict[str, Any]
+    details: dict[str, Any]
+
+
+def anonymize(
+    columns: Mapping[str, Column],
+    policy: Policy,
+    hierarchies: Mapping[str, Hierarchy],
+    executor: Executor,
+    progress: Progress,
+) -> Outcome:
+    """A first release, which owes nothing to an earlier one."""
+    settings: dict[str, Any] = {}
+    with progress.stage("encode"):
+        requirement = build_requirement(columns, policy, settings)
+        may_suppress = int(policy.max_suppression * requirement.rows + 1e-9)
+        refuse_if_impossible(requirement, may_suppress)
+        table = encode(columns, policy, hierarchies, settings)
+    with progress.stage("group"):
+        grouping = methods.group(methods.Task(table, requirement, policy, may_suppress, executor, progress.advance))
+        if grouping.levels is None:
+            classes = compact(settle(table, requirement, compact(grouping.classes), may_suppress))
+        else:
+            table = table.coarsen(grouping.levels)
+            settings["levels"] = {axis.name: axis.floor if axis.height else STAR_LEVEL for axis in table.axes}
+            classes = compact(drop_short(requirement, grouping.classes))
+        _refuse_too_much_suppression(classes, may_suppress, policy)
+    with progress.stage("label"):
+        return label(table, requirement, classes, table.spans(classes), settings, grouping.details)[0]
+
+
+def label(
+    table: Table,
+    requirement: Requirement,
+    groups: Array,
+    spans: Array,
+    settings: dict[str, Any],
+    details: dict[str, Any],
+) -> tuple[Outcome, Array]:
+    """The outcome of showing each group's span, and the printed class of each group."""
+    printed, labels = print_classes(table, spans)
+    losses = table.column_losses(groups, spans)
+    by_column = dict(zip(labels, losses.tolist(), strict=True))
+    outcome = Outcome(renumber(groups, printed), labels, table.mean(losses), by_column, requirement, settings, details)
+    return outcome, printed
+
+
+def _refuse_too_much_suppression(classes: Array, may_suppress: int, policy: Policy) -> None:
+    suppressed = int((classes == NO_CLASS).sum())
+    if suppressed == len(classes):
+        raise PrivacyError(
+            f"{policy.method} found no class that meets the requirement.",
+            "Lower k or l, raise t, or try another method.",
+        )
+    if suppressed > may_suppress:
+        raise PrivacyError(
+            f"{policy.method} would leave out {suppressed:,} of {len(classes):,} rows, "
+            f"more than max_suppression = {policy.max_suppression:g} allows.",
+            f"Raise it to {-(-suppressed * 1000 // len(classes)) / 1000:g}, lower l, or try another method.",
+        )

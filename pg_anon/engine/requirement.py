@@ -1,0 +1,133 @@
+"""The whole privacy requirement of a policy, over the rows of one table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pg_anon.arrays import NUMBERS, Array, Column
+from pg_anon.engine.bands import kmeans_edges
+from pg_anon.engine.needs import MODELS, NO_T, Needs, each_meets
+from pg_anon.engine.rows import class_count, class_sizes, members, renumber
+from pg_anon.errors import UsageError
+from pg_anon.policy import ColumnPolicy, Policy
+
+MANY_VALUES = 20
+DEFAULT_BANDS = 10
+
+
+@dataclass(frozen=True)
+class Secret:
+    """One sensitive column."""
+
+    name: str
+    rule: ColumnPolicy  # with l, t, diversity and c filled in
+    codes: Array  # [row]: its place in values, or -1
+    values: Array  # sorted
+    edges: list[float] | None  # each starts a band; None where every value is a band of its own
+    ordered: bool
+    released: Array  # [value]: its rows in the table that t-closeness compares with
+
+    @property
+    def l(self) -> int:
+        return self.rule.l or 1
+
+    @property
+    def band_count(self) -> int:
+        return len(self.values) if self.edges is None else len(self.edges) + 1
+
+    @cached_property
+    def bands(self) -> Array:
+        """[row]: what counts toward l, or -1."""
+        if self.edges is None:
+            return self.codes
+        return renumber(self.codes, np.searchsorted(self.edges, self.values, side="right"))
+
+
+@dataclass(frozen=True)
+class Requirement:
+    k: int
+    person: Array | None  # [row]: a number for each person, or -1
+    secrets: list[Secret]
+    rows: int
+
+    @property
+    def has_t(self) -> bool:
+        return any(secret.rule.t is not None for secret in self.secrets)
+
+    @property
+    def is_monotone(self) -> bool:
+        """Does a class that stands still stand when any rows are added?"""
+        return not self.has_t and all(s.l == 1 or s.rule.diversity == "distinct" for s in self.secrets)
+
+    def take(self, rows: Array) -> "Requirement":
+        """For some of the rows (by number), still measured against the same released table."""
+        secrets = [replace(secret, codes=secret.codes[rows]) for secret in self.secrets]
+        return Requirement(self.k, None if self.person is None else self.person[rows], secrets, len(rows))
+
+    def against(self, shown: Array) -> "Requirement":
+        """For a release of only the rows in a mask: t-closeness compares with those."""
+        if not self.has_t:
+            return self
+        secrets = [replace(s, released=class_sizes(s.codes[shown], len(s.values))) for s in self.secrets]
+        return replace(self, secrets=secrets)
+
+    def met(self, classes: Array) -> Array:
+        """[class]: does it stand?"""
+        return each_meets(self.needs, *members(classes, class_count(classes)))
+
+    @cached_property
+    def needs(self) -> Needs:
+        secrets = self.secrets
+        band = np.empty((self.rows, len(secrets)), np.int32)
+        value = np.empty((self.rows if self.has_t else 0, len(secrets)), np.int32)
+        below = []
+        for column, secret in enumerate(secrets):
+            band[:, column] = secret.bands
+            present = secret.released > 0
+            if self.has_t:
+                value[:, column] = renumber(secret.codes, np.cumsum(present) - 1)
+            below.append(np.append(0, np.cumsum(secret.released[present]) / max(secret.released.sum(), 1)))
+        return Needs(
+            self.k,
+            np.empty(0, np.int32) if self.person is None else self.person,
+            band,
+            np.array([MODELS[secret.rule.diversity or ""] for secret in secrets], np.int64),
+            np.array([secret.l for secret in secrets], np.int64),
+            np.array([secret.rule.c for secret in secrets], np.float64),
+            np.array([NO_T if secret.rule.t is None else secret.rule.t for secret in secrets], np.float64),
+            np.array([secret.ordered for secret in secrets], np.bool_),
+            value,
+            np.cumsum([0, *map(len, below)]),
+            np.concatenate([np.empty(0), *below]),
+            np.concatenate([np.empty(0), *map(np.cumsum, below)]),
+        )
+
+
+def build_requirement(columns: Mapping[str, Column], policy: Policy, settings: dict[str, Any]) -> Requirement:
+    """`settings` supplies the band edges that a series has fixed, and takes those that are chosen here."""
+    secrets = [_secret(name, columns[name], policy, settings) for name in policy.having("sensitive")]
+    rows = len(columns[next(iter(policy.having("quasi")))].codes)
+    return Requirement(policy.k, columns[policy.person].codes if policy.person else None, secrets, rows)
+
+
+def _secret(name: str, column: Column, policy: Policy, settings: dict[str, Any]) -> Secret:
+    rule, numeric = policy.sensitive(name), column.kind in NUMBERS
+    if not numeric and (rule.bands not in (None, "exact") or rule.distance == "ordered"):
+        raise UsageError(f'Column "{name}" is not a number, so it has no bands or ordered distance.', "Drop the key.")
+    if numeric:  # as in the SQL checks
+        column = Column.sorting(column.codes, column.values.astype(np.float64), "float")
+    counts = class_sizes(column.codes, len(column.values))
+
+    edges = rule.bands if isinstance(rule.bands, list) else None
+    if isinstance(rule.bands, int) or (numeric and rule.bands is None):
+        fixed = settings.setdefault("edges", {})
+        if isinstance(rule.bands, int):
+            if name not in fixed or len(fixed[name]) + 1 != rule.bands:
+                fixed[name] = kmeans_edges(column.values, counts, rule.bands)
+        elif name not in fixed and len(counts) > MANY_VALUES:
+            fixed[name] = kmeans_edges(column.values, counts, max(DEFAULT_BANDS, 2 * (rule.l or 1)))
+        edges = fixed.get(name)
+    return Secret(name, rule, column.codes, column.values, edges, numeric and rule.distance != "equal", counts)
