@@ -1,0 +1,193 @@
+"""Every choice of one level for each column, and what a choice costs. A point is a distinct row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pg_anon.arrays import Array
+from pg_anon.engine.axis import Axis
+from pg_anon.engine.kernel import kernel
+from pg_anon.engine.methods.full_domain.tallies import Tallies
+from pg_anon.engine.requirement import Requirement
+from pg_anon.engine.rows import number_equal_rows
+from pg_anon.engine.table import Table
+
+Levels = tuple[int, ...]
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
+
+
+class Verdict(NamedTuple):
+    loss: float  # infinite where too many rows are left out, or where it is known not to beat the best
+    penalty: float  # the least that suppression adds to the loss here and at all finer levels; may be infinite
+    classes: int
+
+
+class Partition(NamedTuple):
+    levels: Levels
+    classes: Array  # [point]
+    sizes: Array  # [class]: its rows
+
+
+HOPELESS = Verdict(np.inf, np.inf, 0)
+
+
+def moved(levels: Levels, column: int, level: int) -> Levels:
+    return (*levels[:column], level, *levels[column + 1 :])
+
+
+class Lattice:
+    def __init__(self, table: Table, requirement: Requirement, may_suppress: int) -> None:
+        self.axes, self.rows, self.k = table.axes, len(table), requirement.k
+        self.may_suppress = min(may_suppress, self.rows - 1)
+        self.bottom: Levels = (0,) * len(self.axes)
+        self.top: Levels = tuple(max(axis.highest_level, 0) for axis in self.axes)
+
+        self.point_of_row, examples = number_equal_rows(table.codes)
+        self.point_rows = np.bincount(self.point_of_row).astype(np.int32)
+        self.cells = [column[examples] for column in table.codes.T]
+        self.cell_rows = [
+            np.bincount(cells, self.point_rows, axis.cells) for cells, axis in zip(self.cells, self.axes, strict=True)
+        ]
+        self.bands = [[axis.bands(level) for level in range(axis.height + 1)] for axis in self.axes]
+
+        total = sum(axis.weight for axis in self.axes) * self.rows
+        # [column][level][cell]: what one row adds to the loss; and [column][level]: what all of them do
+        self.cell_costs = [_costs(axis) * (axis.weight / total) for axis in self.axes]
+        self.costs: list[list[float]] = [
+            (costs * rows).sum(axis=1).tolist() for costs, rows in zip(self.cell_costs, self.cell_rows, strict=True)
+        ]
+        self.tallies = Tallies(requirement, self.point_of_row)
+        self._work = 0
+        heights = tuple(axis.height for axis in self.axes)
+        self._whole = Partition(heights, np.zeros(len(examples), np.int32), np.array([self.rows], np.int32))
+        self._focus = self._whole
+
+    @property
+    def work(self) -> int:
+        """About the number of array elements visited so far: a clock that is the same on every machine."""
+        return self._work + self.tallies.work
+
+    def cost(self, levels: Levels) -> float:
+        """The loss if no row were left out."""
+        return sum(costs[level] for costs, level in zip(self.costs, levels, strict=True))
+
+    def focus(self, levels: Levels) -> None:
+        """Keep the classes at these levels, so that finer ones need only the columns that differ."""
+        self._focus = self._partition(levels) or self._whole
+
+    def row_classes(self, levels: Levels) -> Array:
+        partition = self._partition(levels)
+        assert partition
+        return partition.classes[self.point_of_row]
+
+    def judge(self, levels: Levels, to_beat: float = np.inf) -> Verdict:
+        if not (partition := self._partition(levels)):
+            return HOPELESS
+        _, classes, sizes = partition
+        stands = sizes >= self.k
+        if sizes.sum(where=~stands) <= self.may_suppress:
+            self.tallies.test_monotone(classes, stands)
+        cost = self.cost(levels)
+        loss = cost + (penalty := self._penalty(partition, stands))
+        if (self.tallies.diverse or self.tallies.close) and penalty < np.inf:
+            if loss >= to_beat and self.may_suppress:
+                return Verdict(np.inf, penalty, len(sizes))
+            self.tallies.test_rest(classes, stands, sizes, self.may_suppress)
+            loss = cost + self._penalty(partition, stands)
+            if loss == np.inf and not self.may_suppress:  # with every row released, every model is monotone
+                return HOPELESS
+        return Verdict(loss, penalty, len(sizes))
+
+    def _penalty(self, partition: Partition, stands: Array) -> float:
+        """What leaving out the short classes adds to the loss."""
+        suppressed = int(partition.sizes.sum(where=~stands))
+        if suppressed > self.may_suppress:
+            return np.inf
+        if not suppressed:
+            return 0.0
+        points = _short_points(partition.classes, stands, suppressed)
+        rows = self.point_rows[points]
+        self._work += len(partition.classes) + 4 * len(points) * len(self.axes)
+        shown = sum(
+            _sum_costs(costs[level], cells, points, rows)
+            for costs, level, cells in zip(self.cell_costs, partition.levels, self.cells, strict=True)
+        )
+        return max(suppressed / self.rows - shown, 0.0)
+
+    def _partition(self, levels: Levels) -> Partition | None:
+        """None where there are so many classes that too many must be short."""
+        within = all(level <= coarser for level, coarser in zip(levels, self._focus.levels, strict=True))
+        start = self._focus if within else self._whole
+        most = min(self.rows // self.k + self.may_suppress, len(self.point_rows))
+        keys, size = start.classes.astype(np.int64), len(start.sizes)
+        for column, level in enumerate(levels):
+            if level == start.levels[column]:
+                continue
+            bands = self.bands[column][level]
+            width = int(bands[-1]) + 1
+            if size * width >= 2**63:
+                classes, sizes = _number(keys, size, self.point_rows, most)
+                if not len(sizes):
+                    return None
+                keys, size = classes.astype(np.int64), len(sizes)
+            _extend(keys, width, bands, self.cells[column])
+            size *= width
+            self._work += len(keys)
+        classes, sizes = _number(keys, size, self.point_rows, most)
+        self._work += 4 * len(keys)
+        return Partition(levels, classes, sizes) if len(sizes) else None
+
+
+def _costs(axis: Axis) -> Array:
+    """[level, cell]. A band that says nothing is printed as `*`."""
+    return np.array([np.where(axis.scale.says_nothing(*spans.T), 1, axis.scale.cost(*spans.T)) for spans in axis.spans])
+
+
+@kernel
+def _extend(keys: Array, width: int, bands: Array, cells: Array) -> None:
+    for point in range(len(keys)):
+        keys[point] = keys[point] * width + bands[np.uint32(cells[point])]
+
+
+@kernel
+def _number(keys: Array, size: int, rows: Array, most: int) -> tuple[Array, Array]:
+    """Number the distinct keys below `size` and add up their rows. Gives no sizes if there are more than `most`."""
+    bits = 1
+    while 1 << bits < min(size, 4 * most):
+        bits += 1
+    slots, mask = np.full(1 << bits, -1, np.int32), (1 << bits) - 1
+    classes, sizes, known = np.empty(len(keys), np.int32), np.zeros(most, np.int32), np.empty(most, np.int64)
+    count = 0
+    for point in range(len(keys)):
+        key = slot = keys[point]
+        if size > len(slots):
+            slot = np.int64((np.uint64(key) * GOLDEN) >> np.uint64(64 - bits))
+            while slots[slot] >= 0 and known[slots[slot]] != key:
+                slot = (slot + 1) & mask
+        group = slots[np.uint64(slot)]
+        if group < 0:
+            if count == most:
+                return classes, sizes[:0]
+            group = slots[slot] = np.int32(count)
+            known[count], count = key, count + 1
+        classes[point] = group
+        sizes[np.uint32(group)] += rows[point]
+    return classes, sizes[:count]
+
+
+@kernel
+def _short_points(classes: Array, stands: Array, most: int) -> Array:
+    points, count = np.empty(most, np.int32), 0
+    for point in range(len(classes)):
+        if not stands[np.uint32(classes[point])]:
+            points[count], count = point, count + 1
+    return points[:count]
+
+
+@kernel
+def _sum_costs(costs: Array, cells: Array, points: Array, rows: Array) -> float:
+    total = 0.0
+    for index in range(len(points)):
+        total += costs[cells[points[index]]] * rows[index]
+    return total
