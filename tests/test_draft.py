@@ -49,7 +49,7 @@ def test_ages_and_dates_are_coarsened():
         (column("zip", [f"{n:05}-4307" for n in SERIAL]), 5, 3),
         (column("ZipCode", [2000 + n for n in SERIAL], "integer"), 5, 3),
         (column("postcode", [f"SW{n % 20} {n % 9}AA" for n in SERIAL]), None, 3),
-        (column("postal_code", [2000 + n for n in SERIAL], "integer"), None, 2),
+        (column("postal_code", [2000 + n for n in SERIAL], "integer"), 4, 2),
     ],
 )
 def test_a_postcode_shows_only_a_prefix(profile, digits, shown):
@@ -74,6 +74,7 @@ def test_marks_for_missing_values_are_listed():
         (column("diagnosis_doctor_name"), "name"),
         (column("number_diagnoses", [n % 9 for n in SERIAL], "integer"), "not recognised"),
         (column("updated_at", DAYS, "timestamp"), "not recognised"),
+        (column("zip", [-1, *SERIAL[1:]], "integer"), "negative"),
         (column("page"), "not recognised"),
         (column("city", [*FEW[1:], "someone@example.org"]), "contact"),
         (column("condition", [*FEW[1:], "call (617) 555-0100"]), "contact"),

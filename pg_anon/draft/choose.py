@@ -142,6 +142,8 @@ def _useless(column: ColumnProfile, concept: Concept, k: int, l: int) -> str | N
         # Every class needs a row from outside the l - 1 commonest values.
         if sum(column.counts[l - 1 :]) * LARGEST_CLASS * k < column.sampled:
             return f"too few of its rows differ to give every class l = {l} values"
+    elif concept is names.POSTCODE and column.kind == "integer" and column.has_negatives:
+        return "it holds negative numbers, which have no prefixes"
     elif len(f"{column.name}_high".encode()) > limits.NAME_BYTES:
         return "its name is too long to take _low and _high"
     return None
@@ -185,5 +187,8 @@ def _postcode_rule(column: ColumnProfile) -> tuple[str, Prefixes, int]:
     """A name that stands for this rule alone, the rule, and the longest prefix to show."""
     lost_its_zero = column.longest == 4 and "zip" in column.name.lower()
     if column.all_zip_codes and (column.longest >= 5 or lost_its_zero):
-        return "prefixes_of_5_digits", Prefixes([4, 3, 2, 1], digits=5), 3
-    return "prefixes_3_2_1", Prefixes([3, 2, 1]), 3 if column.longest > 4 else 2
+        digits = 5
+    else:
+        digits = max(column.longest, 3) if column.kind == "integer" else None
+    name = f"prefixes_3_2_1_of_{digits}_digits" if digits else "prefixes_3_2_1"
+    return name, Prefixes([3, 2, 1], digits), 3 if (digits or column.longest) > 4 else 2

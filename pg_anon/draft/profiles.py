@@ -33,6 +33,7 @@ class ColumnProfile(Struct, frozen=True, kw_only=True):
     longest: int
     mean_words: float
     has_contacts: bool
+    has_negatives: bool
     all_zip_codes: bool
 
     @property
@@ -76,5 +77,6 @@ def summarize(
         longest=max(map(len, counts), default=0),
         mean_words=sum(value.count(" ") + 1 for value in counts) / max(len(counts), 1),
         has_contacts=is_text and any(CONTACT.search(value) and not ZIP_CODE.fullmatch(value) for value in counts),
+        has_negatives=kind in NUMBER_KINDS and any(value.startswith("-") for value in counts),
         all_zip_codes=all(map(ZIP_CODE.fullmatch, counts)),
     )
