@@ -1,0 +1,144 @@
+"""Independent blocks of rows that are near in the quasi-identifiers, each as diverse as its groups must be."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from pg_anon.arrays import NO_CLASS, Array
+from pg_anon.engine.kernel import kernel
+from pg_anon.engine.methods import Task
+from pg_anon.engine.rows import class_count
+from pg_anon.engine.space import Space, span_cost
+
+SAMPLE = 512
+LEAST_SHARE = 1 / 32  # of a part's rows, on each side of its cut
+PASSES = 6
+
+
+def run_blocks(
+    task: Task, work: Callable[..., Array], blocks: list[Array], arguments: Iterable[tuple[Any, ...]], rows: int
+) -> Array:
+    """[row]: its class, numbered across the blocks."""
+    classes, count = np.full(rows, NO_CLASS, np.int32), 0
+    futures = [task.executor.submit(work, *each) for each in arguments]
+    for done, (block, future) in enumerate(zip(blocks, futures, strict=True)):
+        found = future.result()
+        classes[block] = np.where(found == NO_CLASS, NO_CLASS, found + count)
+        count += class_count(found)
+        if rows == len(task.table):
+            task.advance(done / len(blocks))
+    return classes
+
+
+def cut(space: Space, codes: Array, bands: Array, ratio: Array, most_rows: int) -> list[Array]:
+    """The rows of each block, in their given order."""
+    bands, ratio = bands[:, ratio > 0], ratio[ratio > 0]
+    widths = bands.max(axis=0, initial=-1) + 1
+    slots = np.ascontiguousarray(np.where(bands < 0, -1, bands + np.cumsum(widths) - widths), np.int32)
+    counts = np.zeros((2, widths.sum()), np.int64)
+    blocks, parts = [], [np.arange(len(codes))]
+    while parts:
+        rows = parts.pop()
+        if len(rows) <= most_rows:
+            blocks.append(rows)
+            continue
+        sample = np.sort(codes[rows[:: max(len(rows) // SAMPLE, 1)]], axis=0)
+        least = max(LEAST_SHARE, most_rows / 4 / len(rows))
+        column, last_low = _best_cut(space, sample, int(least * len(sample)) + 1)
+        offsets = codes[rows, column] - last_low if column >= 0 else np.arange(len(rows)) % 2
+        high, own = offsets > 0, slots.take(rows, axis=0)
+        if len(_crowded(own, ratio, high, counts, 1.0)[0]):
+            _rebalance(own, ratio, high, counts, np.argsort(np.abs(2 * offsets - 1), kind="stable"))
+        parts += [rows[high], rows[~high]]
+    return blocks
+
+
+@kernel
+def _best_cut(space: Space, ordered: Array, least: int) -> tuple[int, int]:
+    """The column and the cell after which a cut saves most loss. `ordered` has each column sorted by itself."""
+    best, last_low, most, rows = -1, 0, -1.0, len(ordered)
+    for column in range(ordered.shape[1]):
+        first, last = ordered[0, column], ordered[-1, column]
+        whole = rows * span_cost(space, column, first, last)
+        for place in range(least, rows - least + 1):
+            if ordered[place - 1, column] != ordered[place, column]:
+                saved = whole - place * span_cost(space, column, first, ordered[place - 1, column])
+                saved -= (rows - place) * span_cost(space, column, ordered[place, column], last)
+                if saved > most:
+                    best, last_low, most = column, ordered[place - 1, column], saved
+    return best, last_low
+
+
+@kernel
+def _crowded(slots: Array, ratio: Array, high: Array, counts: Array, share: float) -> tuple[Array, Array]:
+    """The bands past a share of their limit on a side, as (slot, column, rows low, rows high); and filled[side, column].
+
+    `counts` is scratch space, and is left as zeros.
+    """
+    filled = np.zeros((2, slots.shape[1]), np.int64)
+    for row in range(len(slots)):
+        side = int(high[row])
+        for column in range(slots.shape[1]):
+            if slots[row, column] >= 0:
+                counts[side, slots[row, column]] += 1
+                filled[side, column] += 1
+    room = 0
+    for column in range(len(ratio)):
+        room += 2 * int(ratio[column] / share + 1)
+    crowded, found = np.empty((room, 4), np.int64), 0
+    for row in range(len(slots)):
+        for column in range(slots.shape[1]):
+            slot = slots[row, column]
+            if slot >= 0 and counts[0, slot] + counts[1, slot]:
+                below, above = counts[0, slot], counts[1, slot]
+                if (
+                    ratio[column] * below > share * filled[0, column]
+                    or ratio[column] * above > share * filled[1, column]
+                ):
+                    crowded[found, 0], crowded[found, 1], crowded[found, 2], crowded[found, 3] = (
+                        slot,
+                        column,
+                        below,
+                        above,
+                    )
+                    found += 1
+                counts[0, slot] = counts[1, slot] = 0
+    return crowded[:found], filled
+
+
+@kernel
+def _rebalance(slots: Array, ratio: Array, high: Array, counts: Array, outward: Array) -> None:
+    """Move rows across the cut, nearest to it first, while that brings the bands nearer to their limits."""
+    above = 0
+    for row in outward:
+        above += high[row]
+    least = int(len(high) * LEAST_SHARE / 2) + 1
+    for _ in range(PASSES):
+        crowded, filled = _crowded(slots, ratio, high, counts, 0.5)
+        excess, moved = np.inf, False
+        for place in range(-1, len(outward)):
+            row = outward[place]
+            step = 0 if place < 0 else -1 if high[row] else 1  # what the high side gains; first see where we stand
+            after = 0.0
+            for band in range(len(crowded)):
+                column = crowded[band, 1]
+                alike, any_value = step * (slots[row, column] == crowded[band, 0]), step * (slots[row, column] >= 0)
+                after += max(ratio[column] * (crowded[band, 2] - alike) - filled[0, column] + any_value, 0) ** 2
+                after += max(ratio[column] * (crowded[band, 3] + alike) - filled[1, column] - any_value, 0) ** 2
+            if place < 0:
+                excess = after
+            elif after < excess and least <= above + step <= len(high) - least:
+                for band in range(len(crowded)):
+                    if slots[row, crowded[band, 1]] == crowded[band, 0]:
+                        crowded[band, 2] -= step
+                        crowded[band, 3] += step
+                for column in range(slots.shape[1]):
+                    if slots[row, column] >= 0:
+                        filled[0, column] -= step
+                        filled[1, column] += step
+                high[row], above, excess, moved = step > 0, above + step, after, True
+            if excess == 0:
+                break
+        if not moved:
+            break

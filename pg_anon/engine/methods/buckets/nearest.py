@@ -1,0 +1,70 @@
+"""Effort `normal`: groups of near rows, drawn so that the rows which remain can be grouped too."""
+
+import numpy as np
+
+from pg_anon.arrays import NO_CLASS, Array
+from pg_anon.engine.methods import Task
+from pg_anon.engine.methods.buckets.balance import Quota, build_quota, donors, thin
+from pg_anon.engine.methods.buckets.blocks import cut, run_blocks
+from pg_anon.engine.methods.buckets.growth import grow_block
+from pg_anon.engine.rows import class_count
+
+GROUPS_PER_BLOCK = 128
+BLOCK_ROWS = (512, 2048)  # least and most, unless that is fewer groups than this:
+LEAST_GROUPS = 8
+REGROUPINGS = 3
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def draw_groups(task: Task, weights: Array) -> Array:
+    needs = task.requirement.needs
+    bands = np.column_stack([needs.band, needs.person]) if len(needs.person) else needs.band
+    rows = _shuffle(task)
+    rows = rows[thin(needs, bands.take(rows, axis=0), weights[rows])]
+    bands = bands.take(rows, axis=0)
+    spare = task.may_suppress - (len(weights) - len(rows))
+    classes = np.full(len(weights), NO_CLASS, np.int32)
+    if len(rows):
+        codes = task.table.codes.take(rows, axis=0)
+        classes[rows] = _group_all(task, codes, bands, weights[rows], build_quota(needs, bands), spare)
+    return classes
+
+
+def _shuffle(task: Task) -> Array:
+    """The rows in a random order that depends on their values and the seed, and not on the source's order."""
+    requirement = task.requirement
+    people = [] if requirement.person is None else [requirement.person]
+    keys = np.full(requirement.rows, task.policy.seed, np.uint64)
+    for codes in (*task.table.codes.T, *(secret.codes for secret in requirement.secrets), *people):
+        keys += codes.astype(np.uint32)
+        keys *= MIXER
+        keys ^= keys >> np.uint64(29)
+    return np.argsort(keys)
+
+
+def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota, spare: int) -> Array:
+    """Rows that their block cannot place try again together; past `spare`, with the rows of groups that have room."""
+    classes, waiting = np.full(len(codes), NO_CLASS, np.int32), np.ones(len(codes), bool)
+    for attempt in range(REGROUPINGS + 2):
+        if attempt > 1:
+            if waiting.sum() <= max(spare, 0):
+                return classes
+            waiting |= donors(quota, bands, classes, waiting)
+        rows = np.flatnonzero(waiting)
+        found = _group_blocks(task, codes.take(rows, axis=0), bands.take(rows, axis=0), weights[rows], quota)
+        classes[rows] = np.where(found == NO_CLASS, NO_CLASS, found + class_count(classes))
+        waiting = classes == NO_CLASS
+        if not waiting.any():
+            return classes
+    if waiting.sum() > spare:
+        classes[waiting | donors(quota, bands, classes, waiting)] = class_count(classes)
+    return classes
+
+
+def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
+    space, size = task.table.space, max(task.requirement.k, int(quota.l.max()))
+    most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
+    blocks = cut(space, codes, bands, quota.ratio, most_rows)
+    shared = (quota, size, len(task.requirement.secrets), task.policy.method == "personalized-buckets")
+    arguments = ((space, codes.take(rows, axis=0), bands.take(rows, axis=0), weights[rows], *shared) for rows in blocks)
+    return run_blocks(task, grow_block, blocks, arguments, len(codes))

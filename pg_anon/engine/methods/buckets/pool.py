@@ -1,0 +1,69 @@
+"""The multi-dimensional buckets of one block: rows share a bucket if they share a band in every column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pg_anon.arrays import Array
+from pg_anon.engine.kernel import kernel
+from pg_anon.engine.rows import members, number_equal_rows
+
+NULL = 0
+
+
+class Pool(NamedTuple):
+    """A slot numbers one band of one column. Slot 0 is NULL in every column, and its capacity stays 0."""
+
+    personalized: bool
+    slots: Array  # [bucket, column]
+    weight: Array  # [bucket]
+    size: Array  # [bucket]: its remaining rows
+    capacity: Array  # [slot]: the remaining rows in that band
+    bucket: Array  # [row]
+    rows: Array  # by bucket, and within it in their given order
+    head: Array  # [bucket]: where its remaining rows start in `rows`
+
+
+def number_slots(bands: Array) -> tuple[Array, Array]:
+    """[row, column]: the slot of each band; and [column + 1]: where each column's slots start."""
+    slots, first = np.empty(bands.shape, np.int32), [NULL + 1]
+    for column, codes in enumerate(bands.T):
+        distinct, numbers = np.unique(np.append(codes, -1), return_inverse=True)
+        slots[:, column] = np.where(codes < 0, NULL, numbers[:-1] - 1 + first[-1])
+        first.append(first[-1] + len(distinct) - 1)
+    return slots, np.array(first)
+
+
+def fill_pool(slots: Array, weights: Array, personalized: bool) -> Pool:
+    bucket, examples = number_equal_rows(slots)
+    rows, starts = members(bucket, len(examples))
+    capacity = np.bincount(slots.ravel())
+    capacity[NULL] = 0
+    return Pool(personalized, slots[examples], weights[examples], np.diff(starts), capacity, bucket, rows, starts[:-1])
+
+
+@kernel
+def score_buckets(pool: Pool, live: Array, scores: Array) -> Array:
+    """Drop the empty buckets from `live` and score the rest. The highest score is picked first."""
+    personalized, slots, weight, size, capacity = pool.personalized, pool.slots, pool.weight, pool.size, pool.capacity
+    count = 0
+    for index in range(len(live)):
+        bucket = np.uint32(live[index])
+        if size[bucket]:
+            shared = 0
+            for column in range(slots.shape[1]):
+                shared += capacity[np.uint32(slots[bucket, column])]
+            live[count] = bucket
+            scores[count] = (
+                weight[bucket] / max(shared, 1) if personalized else weight[bucket] * (size[bucket] + shared)
+            )
+            count += 1
+    return live[:count]
+
+
+@kernel
+def change_pool(pool: Pool, bucket: int, rows: int) -> None:
+    pool.size[bucket] += rows
+    for column in range(pool.slots.shape[1]):
+        pool.capacity[pool.slots[bucket, column]] += rows
+    pool.capacity[NULL] = 0
