@@ -5,6 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pg_anon.db.connection import connect
+from pg_anon.db.profile import SAMPLE_ROWS
+from pg_anon.db.profile import profile as profile_source
+from pg_anon.db.source import open_source
 from pg_anon.draft import draft, summarize
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.hierarchy import Prefixes
@@ -68,7 +72,7 @@ def test_marks_for_missing_values_are_listed():
     [
         (column("id", SERIAL, "integer", unique=True), "key"),
         (column("encounter_id", SERIAL, "integer"), "key"),
-        (column("city", foreign=True), "key"),
+        (column("city", in_key=True), "key"),
         (column("lastName"), "name"),
         (column("diagnosis_notes"), "free text"),
         (column("diagnosis_doctor_name"), "name"),
@@ -100,7 +104,7 @@ def test_a_column_is_left_out_with_its_reason(profile, reason):
 
 def test_a_repeating_patient_key_is_the_person():
     visits = [n // 3 for n in SERIAL]
-    result = drafted(column("user_id", visits, "integer"), column("patientNo", visits, "integer", foreign=True))
+    result = drafted(column("user_id", visits, "integer"), column("patientNo", visits, "integer", in_key=True))
     assert result.columns["patientNo"]["role"] == "person"
     assert "user_id" in result.left_out
 
@@ -152,3 +156,24 @@ def test_every_draft_is_a_valid_policy_that_accounts_for_each_column_and_holds_n
     assert not policy.having("keep")
     assert all(chosen.note for chosen in policy.columns.values())
     assert "secret" not in repr((result, profiles))
+
+
+def profiled(db, **source):
+    with connect(db.dsn) as conn, conn.transaction():
+        return {profile.name: profile for profile in profile_source(conn, open_source(conn, **source))}
+
+
+def test_the_sample_is_bounded_repeatable_and_spread_over_a_sorted_table(db):
+    db.sql("""CREATE TABLE t AS SELECT n > 50000 AS "50%", '{}'::json AS doc FROM generate_series(1, 60000) n""")
+    profiles = profiled(db, table="t")
+    assert (profiles["50%"].rows, profiles["50%"].distinct) == (60000, 2)
+    assert profiles["50%"].sampled == pytest.approx(SAMPLE_ROWS, rel=0.05)
+    assert profiled(db, table="t") == profiles
+
+
+def test_a_key_is_unique_only_in_its_own_table(db):
+    db.sql("CREATE TABLE p (patient_id int PRIMARY KEY)")
+    db.sql("CREATE TABLE v (patient_id int, n int, PRIMARY KEY (patient_id, n))")
+    assert profiled(db, table="p")["patient_id"].unique
+    for source in ({"table": "v"}, {"query": "SELECT * FROM p JOIN v USING (patient_id)"}):
+        assert not profiled(db, **source)["patient_id"].unique

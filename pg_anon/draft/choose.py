@@ -94,7 +94,7 @@ def _person(profiles: list[ColumnProfile]) -> ColumnProfile | None:
     ]
     for pattern in names.PERSON_KEYS:
         for column, phrase in usable:
-            if ends_in(pattern, phrase) and (column.foreign or _varied(column) or phrase.endswith(names.KEY_ENDINGS)):
+            if ends_in(pattern, phrase) and (column.in_key or _varied(column) or phrase.endswith(names.KEY_ENDINGS)):
                 known_unique = not column.repeats and (column.unique or column.sampled == column.rows)
                 return None if known_unique else column
     for column, phrase in usable:
@@ -110,7 +110,7 @@ def _varied(column: ColumnProfile) -> bool:
 
 def _unsafe(column: ColumnProfile, concept: Concept | None) -> str | None:
     """Why the column could lead back to a person, whatever its name says."""
-    if (column.unique and not column.repeats) or column.foreign or ends_in(names.KEY, words(column.name)):
+    if column.unique or column.in_key or ends_in(names.KEY, words(column.name)):
         return "a key, which leads back to a source row"
     if COMPOUND_TYPE.fullmatch(column.type):
         return "a document or list, which could hold anything"

@@ -24,8 +24,8 @@ class ColumnProfile(Struct, frozen=True, kw_only=True):
     name: str
     kind: str
     type: str
-    unique: bool = False
-    foreign: bool = False
+    unique: bool = False  # a constraint gives each row a value of its own
+    in_key: bool = False  # part of a primary, unique or foreign key
     rows: int  # in the whole source
     sampled: int
     counts: list[int]  # sampled rows for each value that is not missing, largest first
@@ -56,7 +56,7 @@ def summarize(
     kind: str,
     type: str,
     unique: bool = False,
-    foreign: bool = False,
+    in_key: bool = False,
     rows: int,
 ) -> ColumnProfile:
     """Profile a column from a sample of its values, as text."""
@@ -69,7 +69,7 @@ def summarize(
         kind=kind,
         type=type,
         unique=unique,
-        foreign=foreign,
+        in_key=in_key,
         rows=rows,
         sampled=seen.total(),
         counts=sorted(counts.values(), reverse=True),
