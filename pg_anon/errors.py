@@ -36,10 +36,15 @@ class DatabaseError(PgAnonError):
     exit_code = 3
 
 
-def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
-    return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else otherwise
+class SeriesError(PrivacyError):
+    """This release and an earlier one could expose people together."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} --fresh starts a new series, which is safe only if no reader has kept a release."
+
+
+class ConnectionLostError(DatabaseError):
+    """The server is down, or went away."""
 
 
 class UnknownValuesError(UsageError):
@@ -52,3 +57,13 @@ class UnknownValuesError(UsageError):
         )
         self.column = column
         self.hierarchy = hierarchy
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    return next((by_folded[match] for match in get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)), None)
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    near = nearest(name, known)
+    return f'Did you mean "{near}"?' if near else otherwise

@@ -6,6 +6,8 @@ from time import perf_counter
 
 Listener = Callable[[str, float | None], None]  # the stage, and the share of it that is done where that is known
 
+COMPILING = "compile"  # told once, in the middle of a stage, on the first run after an install
+
 
 class Progress:
     """Times the stages, and tells a listener about them."""
@@ -24,3 +26,6 @@ class Progress:
 
     def advance(self, done: float) -> None:
         self._listener(self._stage, done)
+
+    def compiling(self) -> None:
+        self._listener(COMPILING, None)

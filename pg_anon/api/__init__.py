@@ -1,0 +1,1 @@
+"""The verbs. Each puts the stages in order and owns its transaction."""

@@ -1,0 +1,236 @@
+"""Read, group, write, verify, commit: one transaction, so readers get a verified release or keep the last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pg_anon.api import guards
+from pg_anon.api.choose import choose, draft_for, load_hierarchies, save_draft
+from pg_anon.api.engine import Engine
+from pg_anon.api.results import DraftedPolicy, Figures, Release, Verification
+from pg_anon.arrays import NO_CLASS
+from pg_anon.db import checks, grants, ledger, log, policies, storage
+from pg_anon.db.connection import Connection, Dsn, lock
+from pg_anon.db.install import open_catalog
+from pg_anon.db.publication import Placement
+from pg_anon.db.snapshot import Snapshot, take_snapshot
+from pg_anon.db.source import Source, check_policy, open_source
+from pg_anon.errors import PrivacyError, UsageError
+from pg_anon.policy import Effort, Form, Method, Policy
+from pg_anon.progress import Listener, Progress
+from pg_anon.shape import Released, released_columns
+
+if TYPE_CHECKING:
+    from pg_anon.engine.series import Step
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to publish, once flags and the stored policy are put together."""
+
+    name: str
+    stored: policies.StoredPolicy
+    policy: Policy
+    source: Source
+    left_out: dict[str, str]  # a new draft's reasons
+
+
+def publish(
+    dsn: Dsn = None,
+    *,
+    table: str | None = None,
+    query: str | None = None,
+    name: str | None = None,
+    k: int | None = None,
+    l: int | None = None,
+    t: float | None = None,
+    method: Method | None = None,
+    effort: Effort | None = None,
+    delta: float | None = None,
+    seed: int | None = None,
+    as_: Form | None = None,
+    grant: str | Sequence[str] = (),
+    fresh: bool = False,
+    approved_only: bool = False,
+    jobs: int | None = None,
+    memory: int | str | None = None,
+    scheduler: str | None = None,
+    progress: Listener | None = None,
+) -> Release:
+    """Publish the next release of a table, a query or a named policy. With no approved policy it is a preview.
+
+    k, l and t may tighten an approved policy and never loosen it. On any error the last release stays as it was.
+    """
+    stages = Progress(progress)
+    engine = Engine(stages, jobs, memory, scheduler)
+    flags = {"method": method, "effort": effort, "delta": delta, "seed": seed, "as": as_}
+    readers = [grant] if isinstance(grant, str) else list(grant)
+    with open_catalog(dsn) as conn:
+        with conn.transaction():
+            order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers)
+            if approved_only and not order.stored.approved:
+                raise UsageError(f'Policy "{order.stored.name}" is not approved.', "Approve it, then ask again.")
+            release, rewritten = _release(conn, order, fresh, engine, stages)
+        if rewritten:
+            with stages.stage("vacuum"):
+                storage.vacuum(conn, rewritten)
+    return release
+
+
+def _order(
+    conn: Connection,
+    table: str | None,
+    query: str | None,
+    name: str | None,
+    requirement: dict[str, Any],
+    flags: dict[str, Any],
+    readers: list[str],
+) -> Order:
+    lock(conn, f"release {choose(conn, table, query, name).name}")
+    choice = choose(conn, table, query, name)  # again, as another run may have drafted a policy while this one waited
+    left_out = {}
+    if choice.policy_name is None:
+        source = open_source(conn, table, query)
+        policy, drafted = draft_for(conn, source, query, choice.name, requirement["k"], requirement["l"])
+        stored, left_out = save_draft(conn, policy, drafted.hierarchies), drafted.left_out
+    else:
+        stored = policies.load(conn, choice.policy_name)
+        source = open_source(conn, stored.policy.table, stored.policy.query)
+    if stored.approved:
+        policy = stored.policy.tightened(**requirement).changed(**flags)
+    else:  # a draft keeps the flags, so that what gets approved is what was last previewed
+        policy = stored.policy.changed(**requirement, **flags)
+        stored = policies.save(conn, policy, approved=False)
+    policy = policy.changed(name=choice.name, grant=list(dict.fromkeys(policy.grant + readers)))
+    return Order(choice.name, stored, policy, source, left_out)
+
+
+def _release(
+    conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress
+) -> tuple[Release, list[str]]:
+    """Also returns the tables that now hold dead rows."""
+    name, policy, source, preview = order.name, order.policy, order.source, not order.stored.approved
+    check_policy(policy, source)
+    grants.require_roles(conn, policy.grant)
+    shape = released_columns(policy, {column.name: column.kind for column in source.columns.values()})
+    hierarchies, versions = load_hierarchies(conn, policy)
+    placement = Placement(conn, name, policy, shape)
+    signature = guards.signature(policy, source, hierarchies)
+    earlier = None if preview or fresh else ledger.head(conn, name)
+    if preview:
+        guards.refuse_unsafe_preview(name, policy, placement.before)
+    elif earlier:
+        guards.refuse_other_signature(name, earlier.signature, signature)
+    if not preview and not fresh:
+        guards.refuse_second_series(conn, name, source, earlier.sources if earlier else [])
+
+    with stages.stage("read"):
+        snapshot = take_snapshot(conn, source, policy)
+        writer = storage.Writer(conn, snapshot, shape)
+        placement.plan()
+        engine.refuse_if_too_large(snapshot)
+        rows = snapshot.read(conn, stages, for_series=not preview)
+        series = earlier and ledger.load(conn, earlier)
+    step = engine.step(snapshot, rows, hierarchies, series, preview)
+    classes, requirement = step.outcome.classes, _requirement(policy, shape, step)
+    del rows, series
+
+    with stages.stage("write"):
+        number = None if preview else earlier.number + 1 if earlier else 1
+        release = log.add(conn, name, number, fresh and not preview, order.stored, policy, versions, requirement)
+        ledger.save_classes(conn, release, step.outcome.labels, classes)
+        ledger.save_people(conn, release, snapshot, classes)
+        if step.series:
+            ledger.save_series(conn, name, release, step.series, signature, source, continues=bool(earlier))
+        ledger.prune(conn, name, release)
+        written = placement.write(writer, release, classes)
+    with stages.stage("verify"):
+        verified = _verify(conn, written, release, snapshot, step if earlier else None, requirement)
+    figures = _figures(step, verified, policy, earlier.first_loss if earlier else step.outcome.loss)
+    log.set_figures(conn, release, figures)
+    placement.finish(release, source, private=preview)
+    grants.grant(conn, placement.relation, policy.schema, policy.grant)
+
+    result = Release(
+        **vars(figures),
+        id=release,
+        name=name,
+        relation=placement.relation,
+        number=number,
+        preview=preview,
+        draft=DraftedPolicy(order.stored.policy, order.left_out) if preview else None,
+        columns_left_out=[column for column in source.columns if column not in policy.columns],
+        warnings=_warnings(conn, order, snapshot, figures),
+        seconds=stages.seconds,
+    )
+    return result, [placement.storage, *(f"pganon.{table}" for table in ledger.TABLES)] if placement.before else []
+
+
+def _requirement(policy: Policy, shape: list[Released], step: "Step") -> dict[str, Any]:
+    """In the form that the checks in sql/ read."""
+    return {
+        "k": policy.k,
+        "columns": [column.name for column in shape],
+        "quasi": [column.name for column in shape if column.part != "value"],
+        "labelled": list(policy.having("quasi")),
+        "person": policy.person,
+        "sensitive": [
+            {"column": secret.name, "ordered": secret.ordered, "edges": secret.edges}
+            | {key: getattr(secret.rule, key) for key in ("l", "diversity", "c", "t", "missing")}
+            for secret in step.outcome.requirement.secrets
+        ],
+    }
+
+
+def _verify(
+    conn: Connection, relation: str, release: int, snapshot: Snapshot, later: "Step | None", requirement: dict[str, Any]
+) -> Verification:
+    found = checks.of_written(conn, relation, release)
+    if later:
+        newcomers = np.where(later.is_new, later.outcome.classes, NO_CLASS).astype(np.int32)
+        found += checks.of_newcomers(conn, snapshot, newcomers, requirement)
+    verified = Verification.of(found)
+    if not verified.passed:
+        raise PrivacyError(
+            f"The written rows failed their check, so nothing was published: {verified.failures}.",
+            "Unless a trigger or rule alters the release's table, this is a fault in pg-anon: please report it.",
+        )
+    return verified
+
+
+def _figures(step: "Step", verified: Verification, policy: Policy, first_loss: float) -> Figures:
+    outcome = step.outcome
+    shown = outcome.classes[outcome.classes != NO_CLASS]
+    return Figures(
+        rows_published=len(shown),
+        rows_suppressed=len(outcome.classes) - len(shown) - step.waiting,
+        rows_waiting=step.waiting,
+        rows_carried=len(shown) - int(step.is_new.sum()),
+        rows_new=int(step.is_new.sum()),
+        rows_gone=step.gone,
+        classes=int(np.count_nonzero(np.bincount(shown))),
+        k=verified.k or 0,
+        l=verified.l,
+        t=verified.t,
+        loss=outcome.loss,
+        loss_drift=outcome.loss - first_loss,
+        loss_by_column=outcome.loss_by_column,
+        method=policy.method,
+        effort=policy.effort,
+        details=outcome.details,
+        checks=verified.checks,
+    )
+
+
+def _warnings(conn: Connection, order: Order, snapshot: Snapshot, figures: Figures) -> list[str]:
+    warnings = [f"{check.detail}." for check in checks.of_privileges(conn, order.name) if not check.passed]
+    if not snapshot.key:
+        warnings.append(
+            "The source has no primary key, so it cannot be released again once it changes. "
+            'If some columns identify a row, add them to the policy as key = ["..."].'
+        )
+    if figures.rows_suppressed > order.policy.max_suppression * snapshot.rows + 1e-9:
+        warnings.append("More rows are held back than max_suppression allows in a first release.")
+    return warnings

@@ -1,0 +1,75 @@
+"""Checking, listing and withdrawing releases."""
+
+from collections.abc import Sequence
+
+from pg_anon.api.results import Verification, Withdrawal
+from pg_anon.db import checks, log, publication, storage
+from pg_anon.db.connection import Dsn, connect, lock
+from pg_anon.db.install import open_catalog
+from pg_anon.db.source import open_source
+from pg_anon.errors import UsageError
+from pg_anon.policy import Diversity, parse_policy
+from pg_anon.shape import require_columns
+
+
+def verify(
+    dsn: Dsn = None,
+    name: str | None = None,
+    *,
+    table: str | None = None,
+    quasi: Sequence[str] = (),
+    sensitive: Sequence[str] = (),
+    person: str | None = None,
+    k: int | None = None,
+    l: int | None = None,
+    t: float | None = None,
+    diversity: Diversity | None = None,
+    c: float | None = None,
+) -> Verification:
+    """Check a release against its own requirement, or any table against the one given. A failed check is no error."""
+    requirement = {"k": k, "l": l, "t": t, "diversity": diversity, "c": c}
+    if name:
+        if table or quasi or sensitive or person or any(item is not None for item in requirement.values()):
+            raise UsageError("A release is checked against its own requirement.", "Give a name alone, or use --table.")
+        with open_catalog(dsn) as conn:
+            return Verification.of(checks.of_publication(conn, publication.require(conn, name).name))
+    if not table or not quasi or k is None:
+        raise UsageError("Nothing says what to verify.", "Give a release's name, or --table, --quasi and --k.")
+
+    roles = [
+        (column, role)
+        for role, columns in (("quasi", quasi), ("sensitive", sensitive), ("person", [person] if person else []))
+        for column in columns
+    ]
+    if len(dict(roles)) < len(set(roles)):
+        raise UsageError("A column has two roles.", "Name each in one of --quasi, --sensitive and --person.")
+    policy = parse_policy(requirement | {"columns": {column: {"role": role} for column, role in roles}})
+    rules = [
+        {"column": column} | {key: getattr(policy.sensitive(column), key) for key in ("l", "t", "diversity", "c")}
+        for column in sensitive
+    ]
+    with connect(dsn) as conn, conn.transaction(force_rollback=True):
+        source = open_source(conn, table)
+        require_columns(policy, source.columns, str(source))
+        wanted = {"k": k, "quasi": list(quasi), "person": person, "sensitive": rules}
+        return Verification.of(checks.of_table(conn, source.oid, wanted))
+
+
+def releases(dsn: Dsn = None, name: str | None = None) -> list[log.LogEntry]:
+    """The release log, oldest first."""
+    with open_catalog(dsn) as conn:
+        return log.entries(conn, name and publication.require(conn, name).name)
+
+
+def withdraw(dsn: Dsn, name: str) -> Withdrawal:
+    """Take the rows and every grant away. The ledger stays, so the next release continues the series."""
+    with open_catalog(dsn) as conn:
+        with conn.transaction():
+            name = publication.require(conn, name).name
+            lock(conn, f"release {name}")
+            published = publication.require(conn, name)
+            publication.withdraw(conn, published)
+            log.add_event(conn, published.release, "withdraw")
+            dependents = publication.dependents(conn, published.relation)
+        storage.vacuum(conn, [published.storage])
+    return Withdrawal(name, published.relation, dependents)

@@ -1,0 +1,84 @@
+"""Calling the checks in sql/."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from psycopg.sql import SQL, Identifier
+from psycopg.types.json import Jsonb
+
+from pg_anon.arrays import NO_CLASS, Array
+from pg_anon.db import snapshot
+from pg_anon.db.binary import execute_with_arrays
+from pg_anon.db.connection import Connection, records
+from pg_anon.db.install import install_models_for_session
+from pg_anon.db.snapshot import Snapshot
+
+AUDIT = "privileges"
+
+
+@dataclass(frozen=True)
+class Check:
+    check_name: str
+    column_name: str | None
+    required: float | None
+    achieved: float | None
+    passed: bool
+    detail: str | None
+
+    def __str__(self) -> str:
+        subject = f"{self.check_name} of {self.column_name}" if self.column_name else self.check_name
+        figures = None if self.achieved is None else f"{self.achieved:.6g}, against {self.required:g}"
+        findings = "; ".join(filter(None, (figures, self.detail)))
+        return f"{subject}: {findings}" if findings else subject
+
+
+def _run(conn: Connection, call: str, *params: Any) -> list[Check]:
+    return [Check(**row) for row in records(conn, f"SELECT * FROM {call}", *params)]
+
+
+def of_publication(conn: Connection, name: str) -> list[Check]:
+    return _run(conn, "pganon.verify($1)", name)
+
+
+def of_written(conn: Connection, relation: str, release: int) -> list[Check]:
+    return _run(conn, "pganon._check_release($1, $2)", relation, release)
+
+
+def of_privileges(conn: Connection, name: str) -> list[Check]:
+    return _run(conn, "pganon._audit($1)", name)
+
+
+def of_table(conn: Connection, relation: int, requirement: dict[str, Any]) -> list[Check]:
+    install_models_for_session(conn)
+    return _run(conn, "pg_temp._check_table($1::oid, $2)", relation, Jsonb(requirement))
+
+
+def of_newcomers(conn: Connection, rows: Snapshot, classes: Array, requirement: dict[str, Any]) -> list[Check]:
+    """What is left when the last release is subtracted from this one must have k people and l values by itself.
+
+    Only the snapshot can tell, as a release has no key. `classes` has NO_CLASS for every row but the newcomers.
+    """
+    if (classes == NO_CLASS).all():
+        return []
+    names = {name: f"c{place}" for place, name in enumerate(rows.policy.columns)}
+    cells = [SQL("($1::int[])[n] AS class"), *map(rows.column, rows.policy.having("sensitive", "person"))]
+    execute_with_arrays(
+        conn,
+        SQL("CREATE TABLE {} AS SELECT * FROM (SELECT {} FROM {}) r WHERE class >= 0").format(
+            Identifier("pg_temp", "pganon_newcomers"), SQL(", ").join(cells), SQL(snapshot.TABLE)
+        ),
+        classes,
+    )
+    alone = {
+        "k": requirement["k"],
+        "quasi": ["class"],
+        "person": names.get(requirement["person"]),
+        "sensitive": [rule | {"column": names[rule["column"]], "t": None} for rule in requirement["sensitive"]],
+    }
+    source_name = {alias: name for name, alias in names.items()}
+    return [
+        replace(
+            check, check_name=f"newcomers' {check.check_name}", column_name=source_name.get(check.column_name or "")
+        )
+        for check in _run(conn, "pganon._check_table('pg_temp.pganon_newcomers', $1)", Jsonb(alone))
+    ]

@@ -1,0 +1,58 @@
+-- The rules of a series, checked from the ledgers of two releases in a row.
+
+CREATE OR REPLACE FUNCTION pganon._ledger(of_release bigint) RETURNS TABLE (key bigint, class integer, shown boolean)
+LANGUAGE sql STABLE AS $$  -- no SET clause, so that it is inlined; its callers pin the search path
+    SELECT unnest(keys), unnest(classes), unnest(shown) FROM pganon.ledger_rows WHERE release = of_release
+$$;
+
+CREATE OR REPLACE FUNCTION pganon._check_series(previous bigint, latest bigint, k integer)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET enable_mergejoin = off SET jit = off AS $$
+    WITH moves AS MATERIALIZED (
+        SELECT nullif(old.class, -1) AS old_class, nullif(new.class, -1) AS new_class, count(*) FILTER (WHERE new.shown) AS shown
+        FROM pganon._ledger(previous) old FULL JOIN pganon._ledger(latest) new USING (key)
+        GROUP BY 1, 2
+    ), changes AS MATERIALIZED (
+        SELECT DISTINCT cell.*
+        FROM moves
+        JOIN pganon.ledger_class old ON (old.release, old.class) = (previous, old_class)
+        JOIN pganon.ledger_class new ON (new.release, new.class) = (latest, new_class),
+        unnest(old.labels, old.lows, old.highs, new.labels, new.lows, new.highs) WITH ORDINALITY
+            AS cell (old_label, old_low, old_high, new_label, new_low, new_high, position)
+        WHERE old.labels <> new.labels AND old_label IS DISTINCT FROM new_label AND new_label IS DISTINCT FROM '*'
+    ), leaves AS MATERIALIZED (
+        SELECT release, position, label, unnest(leaves) AS leaf FROM pganon.ledger_label WHERE release IN (previous, latest)
+    ), narrowed AS (
+        SELECT position FROM changes
+        WHERE old_label IS NULL OR new_label IS NULL OR old_label = '*'
+           OR (position NOT IN (SELECT position FROM pganon.ledger_label WHERE release = latest)
+               AND NOT (new_low::numeric <= old_low::numeric AND old_high::numeric <= new_high::numeric))
+        UNION ALL
+        -- On a tree, the new label must stand for every value that the old one did and the hierarchy still has.
+        SELECT position FROM changes
+        JOIN (SELECT position, label AS old_label, leaf FROM leaves WHERE release = previous) old USING (position, old_label)
+        JOIN (SELECT position, leaf FROM leaves WHERE release = latest AND label = '*') still_known USING (position, leaf)
+        WHERE NOT EXISTS (
+            SELECT FROM leaves new
+            WHERE (new.release, new.position, new.label, new.leaf) = (latest, changes.position, new_label, old.leaf)
+        )
+    ), miscounted AS (
+        SELECT FROM (SELECT new_class AS class, sum(shown) AS shown FROM moves GROUP BY 1 HAVING sum(shown) > 0) listed
+        FULL JOIN (SELECT class, size FROM pganon.ledger_class WHERE release = latest AND size > 0) kept USING (class)
+        WHERE shown IS DISTINCT FROM size
+    )
+    SELECT 'labels only widen', NULL, NULL::float8, NULL::float8, count(*) = 0,
+           CASE WHEN count(*) > 0 THEN 'some labels no longer contain those of the release before' END
+    FROM narrowed
+    UNION ALL
+    SELECT 'newcomers arrive in groups', NULL, k, min(shown), coalesce(min(shown) >= k, true), NULL
+    FROM moves WHERE old_class IS NULL AND shown > 0
+    UNION ALL
+    SELECT 'ledger is whole', NULL, NULL, NULL, faults = 0,
+           CASE WHEN faults > 0 THEN 'the ledger has lost rows, or disagrees with its own classes' END
+    FROM (
+        SELECT (SELECT count(*) FROM moves WHERE old_class IS NOT NULL AND new_class IS NULL)
+             + (SELECT count(*) FROM miscounted)
+             + (SELECT (count(*) = 0)::int FROM moves WHERE old_class IS NOT NULL) AS faults
+    ) counted
+$$;

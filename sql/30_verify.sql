@@ -1,0 +1,138 @@
+-- The checks of one release.
+
+-- The tables and views that a view reads directly.
+CREATE OR REPLACE FUNCTION pganon._read_by(view regclass) RETURNS regclass[]
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT array_agg(DISTINCT refobjid::regclass)
+    FROM pg_rewrite rule JOIN pg_depend ON (classid, objid) = ('pg_rewrite'::regclass, rule.oid)
+    WHERE ev_class = view AND refclassid = 'pg_class'::regclass AND refobjid <> view
+$$;
+
+-- Is this the storage that pg-anon made, or a view over nothing else?
+CREATE OR REPLACE FUNCTION pganon._is_ours(relation regclass, storage regclass) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(relation = storage OR pganon._read_by(relation) = ARRAY[storage], false)
+       AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = storage AND conname = 'written_by_pg_anon')
+$$;
+
+-- Groups what readers see, and sets each class beside the ledger's, which knows its size and its people.
+CREATE OR REPLACE FUNCTION pganon._classes(relation regclass, of_release bigint, quasi text[], labelled text[])
+RETURNS TABLE (classes bigint, smallest bigint, fewest_people bigint, unlike_ledger bigint)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET enable_nestloop = off AS $$
+DECLARE
+    printed record := pganon._printed(relation, quasi);
+BEGIN
+    RETURN QUERY EXECUTE format($query$
+        SELECT count(shown.size), coalesce(min(shown.size), 0), coalesce(min(coalesce(people, 0)), 0),
+               count(*) FILTER (WHERE shown.size IS DISTINCT FROM kept.size)
+        FROM (SELECT ARRAY[%4$s] AS labels, count(*) AS size FROM (SELECT %1$s FROM %2$s) r GROUP BY %3$s) shown
+        LEFT JOIN (
+            SELECT labels, size, people
+            FROM pganon.ledger_class
+            LEFT JOIN (
+                SELECT class, (SELECT count(DISTINCT person) FROM unnest(people) person) AS people
+                FROM pganon.ledger_people WHERE release = $1
+            ) counted USING (class)
+            WHERE release = $1
+        ) kept USING (labels)
+    $query$, printed.columns, relation, printed.names,
+    (SELECT string_agg('q' || array_position(quasi, name), ', ') FROM unnest(labelled) name))
+    USING of_release;
+END $$;
+
+-- Everything that must hold before a release is committed.
+CREATE OR REPLACE FUNCTION pganon._check_release(relation regclass, of_release bigint)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    wanted record;
+    found_classes record;
+    as_written boolean;
+BEGIN
+    SELECT w.* INTO STRICT wanted
+    FROM pganon.release, jsonb_to_record(requirement) AS w (
+        k integer, columns text[], quasi text[], labelled text[], person text, sensitive jsonb
+    ) WHERE id = of_release;
+
+    as_written := wanted.columns = ARRAY(
+        SELECT attname::text FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+    );
+    RETURN QUERY SELECT 'columns are the policy''s', NULL, NULL::float8, NULL::float8, as_written,
+                        CASE WHEN NOT as_written THEN 'a column was added, dropped or renamed' END;
+    IF NOT as_written THEN
+        RETURN;
+    END IF;
+
+    SELECT * INTO found_classes FROM pganon._classes(relation, of_release, wanted.quasi, wanted.labelled);
+    achieved := least(found_classes.smallest, CASE WHEN wanted.person IS NOT NULL THEN found_classes.fewest_people END);
+    RETURN QUERY SELECT 'k-anonymity', wanted.person, wanted.k::float8, achieved, achieved >= wanted.k,
+                        format('%s classes', found_classes.classes);
+    RETURN QUERY SELECT * FROM pganon._check_sensitive(relation, wanted.quasi, wanted.sensitive);
+
+    as_written := found_classes.unlike_ledger = 0
+        AND found_classes.classes = (SELECT count(*) FROM pganon.ledger_class WHERE release = of_release AND size > 0);
+    RETURN QUERY SELECT 'classes are as written', NULL, NULL::float8, NULL::float8, as_written,
+                        CASE WHEN NOT as_written THEN 'rows were added, removed or relabelled' END;
+    RETURN QUERY SELECT checked.* FROM pganon.series, pganon._check_series(previous, latest, wanted.k) checked
+                 WHERE latest = of_release AND previous IS NOT NULL;
+END $$;
+
+-- The roles other than its owner that were granted anything on a relation or its columns; 0 is PUBLIC.
+CREATE OR REPLACE FUNCTION pganon._grantees(relation regclass) RETURNS SETOF oid
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT (aclexplode(relacl)).grantee FROM pg_class WHERE oid = relation
+    UNION SELECT (aclexplode(attacl)).grantee FROM pg_attribute WHERE attrelid = relation
+    EXCEPT SELECT relowner FROM pg_class WHERE oid = relation
+$$;
+
+-- Readers of a release who can also read its source, its storage or the ledger.
+CREATE OR REPLACE FUNCTION pganon._audit(release_name text)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH published AS (
+        SELECT to_regclass(relation) AS relation, to_regclass(storage) AS storage, sources
+        FROM pganon.publication WHERE name = release_name
+    ), private AS (
+        SELECT class.oid::regclass AS secret
+        FROM published, pg_class class JOIN pg_namespace schema ON schema.oid = relnamespace
+        WHERE class.oid <> relation AND relkind IN ('r', 'p', 'v', 'm', 'f')
+          AND (class.oid = storage OR format('%I.%I', nspname, relname) = ANY (sources)
+               OR (nspname = 'pganon' AND (relname LIKE 'ledger%' OR relname = 'series')))
+    ), readers AS (
+        SELECT DISTINCT reader.oid, rolname
+        FROM published, pganon._grantees(relation) grantee, pg_roles reader
+        WHERE CASE grantee WHEN 0 THEN rolcanlogin ELSE pg_has_role(reader.oid, grantee, 'MEMBER') END
+          AND NOT pg_has_role(reader.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'), 'MEMBER')
+    ), allowed AS MATERIALIZED (
+        SELECT role.oid, secret FROM private, pg_roles role WHERE has_any_column_privilege(role.oid, secret, 'SELECT')
+    ), findings AS (
+        SELECT format('%I can read %s', rolname, string_agg(DISTINCT secret::text, ', ')) AS finding
+        FROM readers JOIN allowed ON pg_has_role(readers.oid, allowed.oid, 'MEMBER') GROUP BY rolname
+    )
+    SELECT 'privileges', NULL, NULL::float8, NULL::float8, count(*) = 0, string_agg(finding, '; ' ORDER BY finding) FROM findings
+$$;
+
+-- A row for each check of a release. It is safe while every row has passed.
+CREATE OR REPLACE FUNCTION pganon.verify(name text)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET work_mem = '128MB' AS $$
+DECLARE
+    published pganon.publication := (SELECT p FROM pganon.publication p WHERE p.name = verify.name);
+    relation regclass := to_regclass(published.relation);
+BEGIN
+    IF published.name IS NULL THEN
+        RAISE undefined_object USING MESSAGE = format('There is no release named "%s"', name);
+    END IF;
+    check_name := 'release is in place';
+    detail := CASE
+        WHEN published.withdrawn THEN 'it was withdrawn'
+        WHEN NOT pganon._is_ours(relation, to_regclass(published.storage))
+            THEN format('%s is gone, or is no longer what pg-anon wrote', published.relation)
+    END;
+    passed := detail IS NULL;
+    RETURN NEXT;
+    IF passed THEN
+        RETURN QUERY SELECT * FROM pganon._check_release(relation, published.release);
+        RETURN QUERY SELECT * FROM pganon._audit(name);
+    END IF;
+END $$;
