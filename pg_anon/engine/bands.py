@@ -17,7 +17,7 @@ def kmeans_edges(values: Array, counts: Array, bands: int) -> list[float]:
     running = np.cumsum(counts)
     least, most = values[np.searchsorted(running, running[-1] * np.array([OUTLIERS, 1 - OUTLIERS]))]
     pulled = values.clip(least, most) if ((values >= least) & (values <= most)).sum() >= bands else values
-    scaled = (pulled / 2 - pulled[0] / 2) / (pulled[-1] / 2 - pulled[0] / 2)
+    scaled = (pulled / 2 - pulled[0] / 2) / (pulled[-1] / 2 - pulled[0] / 2 or 1)  # by halves, which cannot overflow
 
     cuts = np.unique(np.linspace(0, len(values), min(len(values), MOST_GROUPS) + 1).round().astype(int))
     rows, sums, squares = (np.append(0, np.cumsum(counts * scaled**power))[cuts] for power in range(3))
@@ -34,4 +34,11 @@ def kmeans_edges(values: Array, counts: Array, bands: int) -> list[float]:
     for choice in reversed(previous):
         end = choice[end]
         starts.append(cuts[end])
-    return sorted({float(values[start - 1] / 2 + values[start] / 2) for start in starts})
+    return sorted({_round_edge(float(values[start - 1]), float(values[start])) for start in starts})
+
+
+def _round_edge(below: float, above: float) -> float:
+    """The number of fewest digits in the middle half of the gap between two bands."""
+    middle, reach = below / 2 + above / 2, above / 4 - below / 4
+    rounded = (0.0, *(float(f"{middle:.{digits}e}") for digits in range(17)))
+    return next((edge for edge in rounded if abs(edge - middle) <= reach and edge > below), above)
