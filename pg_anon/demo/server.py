@@ -1,6 +1,7 @@
 """A private, disposable PostgreSQL server, reachable only through a Unix socket in a private directory."""
 
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -64,6 +65,12 @@ class Server:
         if self.running:
             self.crash()
         shutil.rmtree(self.directory, ignore_errors=True)
+
+    @property
+    def remove_command(self) -> str:
+        """What `remove` does, for a shell. It uses no pg_ctl, which refuses root."""
+        process_id = (self.data / "postmaster.pid").read_text().split()[0]
+        return f"kill -QUIT {process_id} && rm -rf {shlex.quote(str(self.directory))}"
 
     @property
     def running(self) -> bool:
