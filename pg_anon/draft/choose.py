@@ -187,7 +187,7 @@ def _postcode_rule(column: ColumnProfile) -> tuple[str, Prefixes, int]:
     """A name that stands for this rule alone, the rule, and the longest prefix to show."""
     lost_its_zero = column.longest == 4 and "zip" in column.name.lower()
     if column.all_zip_codes and (column.longest >= 5 or lost_its_zero):
-        digits = 5
+        digits: int | None = 5
     else:
         digits = max(column.longest, 3) if column.kind == "integer" else None
     name = f"prefixes_3_2_1_of_{digits}_digits" if digits else "prefixes_3_2_1"
