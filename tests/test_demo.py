@@ -79,7 +79,7 @@ def test_the_demo_table_gets_a_useful_draft(db):
     db.sql("CREATE TABLE unprepared AS TABLE patients")
     release = pg_anon.publish(db.dsn, table="unprepared", k=10)
     assert release.preview
-    assert list(release.draft.left_out) == ["id", "full_name", "email", "ward"]
+    assert list(release.draft.left_out) == ["id", "full_name", "email", "education", "ward"]
     assert list(release.draft.policy.having("sensitive")) == ["diagnosis"]
     assert db.value("SELECT bool_and(zip !~ '^[0-9]{4}') FROM anonymized.unprepared")
 

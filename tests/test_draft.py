@@ -126,7 +126,7 @@ def test_a_repeating_email_counts_people_where_nothing_else_does():
 def test_a_small_table_gets_few_columns():
     names = ["race", "city", "education", "occupation", "language", "religion", "drug", "diagnosis"]
     roles = {name: chosen["role"] for name, chosen in drafted(*map(column, names)).columns.items()}
-    assert [name for name in roles if roles[name] == "quasi"] == ["sex", "race", "city", "education", "occupation"]
+    assert [name for name in roles if roles[name] == "quasi"] == ["sex", "race", "city"]
     assert [name for name in roles if roles[name] == "sensitive"] == ["religion", "diagnosis"]
 
 

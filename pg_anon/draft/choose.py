@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pg_anon import limits
 from pg_anon.draft import vocabulary as names
-from pg_anon.draft.profiles import COMPOUND_TYPE, TEXT_KINDS, ColumnProfile
+from pg_anon.draft.profiles import COMPOUND_TYPE, NUMBER_KINDS, TEXT_KINDS, TIME_KINDS, ColumnProfile
 from pg_anon.draft.vocabulary import Concept, ends_in, words
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.hierarchy import Hierarchy, Prefixes
@@ -17,6 +17,7 @@ from pg_anon.policy import DEFAULT_L
 OLDEST_AGE = 90
 MOST_SENSITIVE = 2
 FEWEST_QUASI, MOST_QUASI = 3, 8
+BAND_BITS = 2
 LEAST_FILLED = 0.25
 NEAR_UNIQUE = 0.5  # different values per filled row
 ENOUGH_TO_JUDGE = 20  # in fewer rows, any column can look unique
@@ -50,17 +51,17 @@ def draft(profiles: list[ColumnProfile], k: int, l: int | None = None) -> Draft:
             else:
                 result.left_out[column.name] = reason or _unrecognised(column)
 
-    room = {"quasi": _quasi_room(rows, k), "sensitive": MOST_SENSITIVE}
+    costs: dict[str, list[float]] = {"quasi": [], "sensitive": []}
     taken: dict[str, str] = {}
     for concept, column in sorted(recognised, key=lambda pair: names.CONCEPTS.index(pair[0])):
         if reason := _useless(column, concept, k, l or DEFAULT_L):
             result.left_out[column.name] = f"{concept.meaning}, but {reason}"
         elif concept.topic in taken:
             result.left_out[column.name] = f'{concept.meaning}, but "{taken[concept.topic]}" covers the same ground'
-        elif not room[concept.role]:
+        elif not _fit(concept.role, [*costs[concept.role], _bits(column, concept)], rows / k):
             result.left_out[column.name] = f"{concept.meaning}, but one more such column would blur the others"
         else:
-            room[concept.role] -= 1
+            costs[concept.role].append(_bits(column, concept))
             taken[concept.topic] = column.name
             result.columns[column.name] = _settings(column, concept, result.hierarchies)
 
@@ -149,9 +150,18 @@ def _useless(column: ColumnProfile, concept: Concept, k: int, l: int) -> str | N
     return None
 
 
-def _quasi_room(rows: int, k: int) -> int:
-    """As many columns as can each be cut about three ways before the classes run out."""
-    return min(max(math.ceil(math.log(rows / k, 3)), FEWEST_QUASI), MOST_QUASI)
+def _bits(column: ColumnProfile, concept: Concept) -> float:
+    """What it takes to show the column: a category is shown whole or as *, and anything else in a few bands."""
+    entropy = -sum(count * math.log2(count / column.filled) for count in column.counts) / column.filled
+    has_bands = concept is names.POSTCODE or column.kind in NUMBER_KINDS + TIME_KINDS
+    return min(entropy, BAND_BITS) if has_bands else entropy
+
+
+def _fit(role: str, bits: list[float], classes: float) -> bool:
+    """Whether there are classes enough to tell apart the combinations of these columns."""
+    if role == "sensitive":
+        return len(bits) <= MOST_SENSITIVE
+    return len(bits) <= FEWEST_QUASI or (len(bits) <= MOST_QUASI and sum(bits) <= math.log2(classes))
 
 
 def _missing(column: ColumnProfile) -> dict[str, list[str]]:
