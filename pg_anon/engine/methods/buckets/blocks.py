@@ -1,7 +1,6 @@
 """Independent blocks of rows that are near in the quasi-identifiers, each as diverse as its groups must be."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,29 +10,42 @@ from pg_anon.engine.methods import Task
 from pg_anon.engine.rows import class_count
 from pg_anon.engine.space import Space, span_cost
 
+JOBS = 64  # blocks travel in batches, because each job carries a copy of the space
 SAMPLE = 512
 LEAST_SHARE = 1 / 32  # of a part's rows, on each side of its cut
 PASSES = 6
+SUPPLY = 0.25  # a block has at least this share of the values that groups of the least size would need
 
 
-def run_blocks(
-    task: Task, work: Callable[..., Array], blocks: list[Array], arguments: Iterable[tuple[Any, ...]], rows: int
-) -> Array:
-    """[row]: its class, numbered across the blocks."""
-    classes, count = np.full(rows, NO_CLASS, np.int32), 0
-    futures = [task.executor.submit(work, *each) for each in arguments]
-    for done, (block, future) in enumerate(zip(blocks, futures, strict=True)):
-        found = future.result()
-        classes[block] = np.where(found == NO_CLASS, NO_CLASS, found + count)
+def run_blocks(task: Task, work: Callable[..., Array], blocks: list[Array], *by_row: Array) -> Array:
+    """[row]: its class, numbered across the blocks. `work` takes a block's part of each array."""
+    classes, count = np.full(len(by_row[0]), NO_CLASS, np.int32), 0
+    step = -(-len(blocks) // JOBS)
+    jobs = []
+    for start in range(0, len(blocks), step):
+        rows, sizes = np.concatenate(blocks[start : start + step]), list(map(len, blocks[start : start + step]))
+        jobs.append((rows, task.executor.submit(_run_job, work, sizes, *(each.take(rows, axis=0) for each in by_row))))
+    for done, (rows, job) in enumerate(jobs):
+        found = job.result()
+        classes[rows] = np.where(found == NO_CLASS, NO_CLASS, found + count)
         count += class_count(found)
-        if rows == len(task.table):
-            task.advance(done / len(blocks))
+        if 2 * len(classes) > len(task.table):  # and not a later round with the rows left over
+            task.advance(done / len(jobs))
     return classes
 
 
-def cut(space: Space, codes: Array, bands: Array, ratio: Array, most_rows: int) -> list[Array]:
-    """The rows of each block, in their given order."""
-    bands, ratio = bands[:, ratio > 0], ratio[ratio > 0]
+def _run_job(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Array:
+    parts, count = [], 0
+    for block in zip(*(np.split(each, np.cumsum(sizes[:-1], dtype=int)) for each in by_row), strict=True):
+        found = work(*block)
+        parts.append(np.where(found == NO_CLASS, NO_CLASS, found + count))
+        count += class_count(found)
+    return np.concatenate(parts)
+
+
+def cut(space: Space, codes: Array, bands: Array, ratio: Array, size: int, most_rows: int) -> list[Array]:
+    """The rows of each block, in their given order. `size` is that of a group."""
+    bands, ratio = _limit_nulls(bands[:, ratio > 0], ratio[ratio > 0], size)
     widths = bands.max(axis=0, initial=-1) + 1
     slots = np.ascontiguousarray(np.where(bands < 0, -1, bands + np.cumsum(widths) - widths), np.int32)
     counts = np.zeros((2, widths.sum()), np.int64)
@@ -54,6 +66,15 @@ def cut(space: Space, codes: Array, bands: Array, ratio: Array, most_rows: int) 
     return blocks
 
 
+def _limit_nulls(bands: Array, ratio: Array, size: int) -> tuple[Array, Array]:
+    """A block of NULLs forms no group. So a column with NULLs gets a twin, in which they are the one large band."""
+    filled = (bands >= 0).mean(axis=0)
+    sparse = (filled > 0) & (filled < 1)
+    twins = np.where(bands[:, sparse] < 0, 0, 1 + np.arange(len(bands), dtype=np.int32)[:, None] % 4)
+    wanted = np.minimum(filled, ratio / size)[sparse] * SUPPLY
+    return np.hstack([bands, twins]), np.append(ratio, 1 / (1 - wanted))
+
+
 @kernel
 def _best_cut(space: Space, ordered: Array, least: int) -> tuple[int, int]:
     """The column and the cell after which a cut saves most loss. `ordered` has each column sorted by itself."""
@@ -72,9 +93,9 @@ def _best_cut(space: Space, ordered: Array, least: int) -> tuple[int, int]:
 
 @kernel
 def _crowded(slots: Array, ratio: Array, high: Array, counts: Array, share: float) -> tuple[Array, Array]:
-    """The bands past a share of their limit on a side, as (slot, column, rows low, rows high); and filled[side, column].
+    """The bands past a share of their limit on either side, each as (slot, column, rows low, rows high).
 
-    `counts` is scratch space, and is left as zeros.
+    Also [side, column]: the rows with a value. `counts` is scratch space, and is left as zeros.
     """
     filled = np.zeros((2, slots.shape[1]), np.int64)
     for row in range(len(slots)):

@@ -14,6 +14,7 @@ from pg_anon.engine.space import Space, boxes, span_cost
 # A box costs at most 1, so the group's own diversity comes first, then that of the remaining rows, then nearness.
 OWN, REST = 8.0, 1.0
 NEAR_ENOUGH = 0.1  # take at once a row that adds less than this share of its own loss to the group's
+JOINING_PASSES = 4
 
 
 class Block(NamedTuple):
@@ -35,22 +36,28 @@ class Group(NamedTuple):
     filled: Array
     top: Array
     owed: Array
+    scarce: Array  # are values so few among the NULLs that it must take no more than it needs?
 
 
 def grow_block(
-    space: Space, codes: Array, bands: Array, weights: Array, quota: Quota, least: int, secrets: int, personalized: bool
+    space: Space, quota: Quota, least: int, secrets: int, personalized: bool, codes: Array, bands: Array, weights: Array
 ) -> Array:
     slots, first = number_slots(bands)
     block = Block(codes, slots, first, quota, least)
     pool = fill_pool(np.ascontiguousarray(slots[:, :secrets]), weights, personalized)
-    group = Group(codes[0].copy(), codes[0].copy(), *np.zeros((2, first[-1]), int), *np.zeros((4, len(quota.l)), int))
+    group = Group(codes[0].copy(), codes[0].copy(), *np.zeros((2, first[-1]), int), *np.zeros((5, len(quota.l)), int))
     classes = _grow(space, block, pool, group)
-    residue = np.flatnonzero(classes == NO_CLASS)
-    if count := class_count(classes):
-        by_weight = residue[np.argsort(-weights[residue], kind="stable")]
-        _join(space, block, classes, *boxes(codes, classes, count), by_weight)
-    else:  # rows that crowd no band do no harm wherever `settle` merges them
+    if not (count := class_count(classes)):  # rows that crowd no band do no harm wherever `settle` merges them
         classes[(slots[:, quota.ratio > 0] == NULL).all(axis=1)] = 0
+        return classes
+    residue = np.flatnonzero(classes == NO_CLASS)
+    residue = residue[np.argsort(-weights[residue], kind="stable")]
+    for _ in range(JOINING_PASSES):  # a row that joins makes room for others
+        _join(space, block, classes, *boxes(codes, classes, count), residue)
+        waiting = classes[residue] == NO_CLASS
+        if waiting.all() or not waiting.any():
+            break
+        residue = residue[waiting]
     return classes
 
 
@@ -96,17 +103,20 @@ def _grow(space: Space, block: Block, pool: Pool, group: Group) -> Array:
 def _plan(block: Block, pool: Pool, group: Group, remaining: int) -> int:
     """The size of the next group, and what it is due: with k = 10 and l = 3, a band of 1/3 needs groups of 12."""
     ratio, first, capacity, filled, top = block.quota.ratio, block.first, pool.capacity, group.filled, group.top
+    least = block.least
     for column in range(len(ratio)):
         filled[column] = top[column] = group.owed[column] = 0
         for slot in range(first[column], first[column + 1] if ratio[column] else 0):
             filled[column], top[column] = filled[column] + capacity[slot], max(top[column], capacity[slot])
+        spread = int(ratio[column] * remaining / filled[column]) if 0 < filled[column] < remaining else 0
+        least, group.scarce[column] = max(least, min(spread, remaining)), spread > block.least
 
-    size, column = block.least, 0
-    while column < len(ratio) and size < min(3 * block.least, remaining):
-        if filled[column]:
+    size, column = least, 0
+    while column < len(ratio) and size < min(least + 2 * block.least, remaining):
+        if filled[column] and not group.scarce[column]:
             limit = filled[column] / ratio[column]
             room = int(limit * size / remaining + 1e-9)
-            if room < 1 or min(top[column], limit) - room > limit * (1 - size / remaining) + 1e-9:
+            if min(top[column], limit) - room > limit * (1 - size / remaining) + 1e-9:
                 size, column = size + 1, -1
         column += 1
 
@@ -114,6 +124,8 @@ def _plan(block: Block, pool: Pool, group: Group, remaining: int) -> int:
         if filled[column]:
             limit = filled[column] / ratio[column]
             room, stays = int(limit * size / remaining + 1e-9), int(limit * (1 - size / remaining) + 1e-9)
+            if group.scarce[column]:
+                room, stays = 1, int(limit) - 1
             for slot in range(first[column], first[column + 1]):
                 group.due[slot] = min(max(capacity[slot] - stays, 0), room)
                 group.owed[column] += group.due[slot]
@@ -166,31 +178,36 @@ def _nearest(space: Space, block: Block, group: Group, free: Array, bounds: Arra
 
     A box only widens, so a row's last cost stays in `bounds` and rules most rows out at a glance.
     """
-    low, high, held, due, distinct, filled, top, owed = group
+    low, high, held, due, distinct, filled, top, owed, scarce = group
     codes, slots, (l, ratio) = block.codes, block.slots, block.quota
     enough = _joint_cost(space, low, high, low) * (1 + NEAR_ENOUGH / block.least)
     best, least = 0, np.inf
     for place in range(len(free)):
         if bounds[place] >= least:
             continue
-        row, penalty = free[place], 0.0
+        row, cost, penalty = np.uint64(free[place]), 0.0, 0.0
+        for column in range(len(low)):
+            cell = codes[row, column]
+            cost += span_cost(space, column, min(low[column], cell), max(high[column], cell))
+        bounds[place] = cost
+        if cost >= least:
+            continue
         for column in range(len(l)):
-            slot = slots[row, column]
+            slot = np.uint32(slots[row, column])
             counts, alike = slot != NULL, held[slot]
             own = _lacking(
                 l[column],
                 ratio[column],
-                distinct[column] + (counts and alike == 0),
+                distinct[column] + (counts & (alike == 0)),
                 filled[column] + counts,
                 max(top[column], alike + counts),
             )
             penalty += OWN * max(own - later, 0) + REST * max(owed[column] - (alike < due[slot]) - later, 0)
-        if penalty + bounds[place] < least:
-            bounds[place] = _joint_cost(space, low, high, codes[row])
-            if penalty + bounds[place] < least:
-                best, least = place, penalty + bounds[place]
-                if least <= enough:
-                    break
+            penalty += REST * (scarce[column] & counts & (filled[column] >= l[column]))
+        if cost + penalty < least:
+            best, least = place, cost + penalty
+            if least <= enough:
+                break
     return best
 
 

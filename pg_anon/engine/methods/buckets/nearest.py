@@ -1,5 +1,7 @@
 """Effort `normal`: groups of near rows, drawn so that the rows which remain can be grouped too."""
 
+from functools import partial
+
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
@@ -64,7 +66,7 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
 def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
     space, size = task.table.space, max(task.requirement.k, int(quota.l.max()))
     most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
-    blocks = cut(space, codes, bands, quota.ratio, most_rows)
-    shared = (quota, size, len(task.requirement.secrets), task.policy.method == "personalized-buckets")
-    arguments = ((space, codes.take(rows, axis=0), bands.take(rows, axis=0), weights[rows], *shared) for rows in blocks)
-    return run_blocks(task, grow_block, blocks, arguments, len(codes))
+    blocks = cut(space, codes, bands, quota.ratio, size, most_rows)
+    secrets, personalized = len(task.requirement.secrets), task.policy.method == "personalized-buckets"
+    work = partial(grow_block, space, quota, size, secrets, personalized)
+    return run_blocks(task, work, blocks, codes, bands, weights)

@@ -9,6 +9,7 @@ from pg_anon.engine.kernel import kernel
 from pg_anon.engine.rows import members, number_equal_rows
 
 NULL = 0
+FEW_BANDS = 32  # with more, only those that occur in the block get a slot
 
 
 class Pool(NamedTuple):
@@ -28,9 +29,9 @@ def number_slots(bands: Array) -> tuple[Array, Array]:
     """[row, column]: the slot of each band; and [column + 1]: where each column's slots start."""
     slots, first = np.empty(bands.shape, np.int32), [NULL + 1]
     for column, codes in enumerate(bands.T):
-        distinct, numbers = np.unique(np.append(codes, -1), return_inverse=True)
-        slots[:, column] = np.where(codes < 0, NULL, numbers[:-1] - 1 + first[-1])
-        first.append(first[-1] + len(distinct) - 1)
+        numbers = codes if codes.max() < FEW_BANDS else np.unique(codes, return_inverse=True)[1]
+        slots[:, column] = np.where(codes < 0, NULL, numbers + first[-1])
+        first.append(first[-1] + int(numbers.max()) + 1)
     return slots, np.array(first)
 
 

@@ -1,5 +1,7 @@
 """Effort `paper`: groups of l rows drawn by the buckets' scores alone, with no regard to the quasi-identifiers."""
 
+from functools import partial
+
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
@@ -20,11 +22,10 @@ def draw_groups(task: Task, weights: Array) -> Array:
     count = -(-len(weights) // max(BLOCK_ROWS, LEAST_GROUPS * int(needs.l.max())))
     order = np.argsort(number_equal_rows(needs.band + 1)[0], kind="stable")
     blocks = [np.sort(order[start::count]) for start in range(count)]
-    arguments = ((needs.band[rows], weights[rows], needs.l, personalized) for rows in blocks)
-    return run_blocks(task, draw_block, blocks, arguments, len(weights))
+    return run_blocks(task, partial(draw_block, needs.l, personalized), blocks, needs.band, weights)
 
 
-def draw_block(bands: Array, weights: Array, l: Array, personalized: bool) -> Array:
+def draw_block(l: Array, personalized: bool, bands: Array, weights: Array) -> Array:
     slots = number_slots(bands)[0]
     pool = fill_pool(slots, weights, personalized)
     classes = _draw(pool, l)
