@@ -11,7 +11,8 @@ CRITERIA = ("greatest height", "rarest value", "most values", "smallest entropy"
 
 def climb(lattice: Lattice) -> tuple[Levels | None, list[dict[str, Any]]]:
     """The first levels that meet the requirement, and each round's choice with the criterion that decided it."""
-    levels, rounds = lattice.bottom, []
+    levels = lattice.bottom
+    rounds: list[dict[str, Any]] = []
     while lattice.judge(levels).loss == np.inf:
         ranks = sorted(
             _rank(lattice, column, level) for column, level in enumerate(levels) if level < lattice.top[column]

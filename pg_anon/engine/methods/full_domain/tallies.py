@@ -17,7 +17,7 @@ class Tally(NamedTuple):
 
     code: Array
     point: Array
-    count: Array
+    rows: Array
 
 
 class Histograms(NamedTuple):
@@ -25,7 +25,7 @@ class Histograms(NamedTuple):
 
     starts: Array
     code: Array
-    count: Array
+    rows: Array
 
 
 class Tallies:
@@ -61,7 +61,7 @@ class Tallies:
         while values and sizes[~stands].sum() <= may_suppress:
             secrets = list(self.blank.secrets)
             for column, each in values.items():
-                counts = each.count * np.repeat(shown, np.diff(each.starts))
+                counts = each.rows * np.repeat(shown, np.diff(each.starts))
                 released = np.bincount(each.code, counts, len(secrets[column].values)).astype(np.int64)
                 secrets[column] = replace(secrets[column], released=released)
             needs = replace(self.blank, secrets=secrets).needs
@@ -104,7 +104,7 @@ def _gather(tally: Tally, classes: Array, starts: Array) -> tuple[Array, Array]:
         place = places[group]
         place += codes[place] != code and codes[place] != -1
         codes[place], places[group] = code, place
-        counts[place] += tally.count[entry]
+        counts[place] += tally.rows[entry]
     return codes, counts
 
 
@@ -112,7 +112,7 @@ def _gather(tally: Tally, classes: Array, starts: Array) -> tuple[Array, Array]:
 def _test_diversity(bands: Histograms, model: int, l: int, c: float, stands: Array) -> None:
     for group in range(len(stands)):
         if stands[group]:
-            stands[group] = is_diverse(bands.count[bands.starts[group] : bands.starts[group + 1]], model, l, c)
+            stands[group] = is_diverse(bands.rows[bands.starts[group] : bands.starts[group + 1]], model, l, c)
 
 
 @kernel
@@ -120,5 +120,5 @@ def _test_closeness(needs: Needs, column: int, ranks: Histograms, stands: Array)
     for group in range(len(stands)):
         if stands[group]:
             start, end = ranks.starts[group], ranks.starts[group + 1]
-            moved = distance(needs, column, ranks.code[start:end], ranks.count[start:end])
+            moved = distance(needs, column, ranks.code[start:end], ranks.rows[start:end])
             stands[group] = moved <= needs.t[column] + ROUNDING
