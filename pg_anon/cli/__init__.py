@@ -2,7 +2,7 @@
 
 import click
 
-from pg_anon.cli import hierarchy, policy, publish, releases
+from pg_anon.cli import demo, hierarchy, policy, publish, releases
 from pg_anon.cli.options import dsn_option
 
 
@@ -25,6 +25,7 @@ def main(dsn: str | None) -> None:
 
 
 for command in (
+    demo.demo,
     hierarchy.hierarchy,
     policy.init,
     policy.policy,
