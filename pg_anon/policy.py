@@ -13,6 +13,7 @@ from msgspec.structs import fields, replace
 
 from pg_anon import limits
 from pg_anon.errors import UsageError, did_you_mean
+from pg_anon.hierarchy import DATE_UNITS
 
 Role = Literal["quasi", "sensitive", "keep", "person"]
 Method = Literal["kam-rct", "full-domain", "weighted-buckets", "personalized-buckets"]
@@ -25,6 +26,7 @@ EFFORTS: tuple[Effort, ...] = get_args(Effort)
 DEFAULT_K = 10
 DEFAULT_L = 2
 DEFAULT_C = 3.0
+STEP_WORDS = ("exact", *DATE_UNITS)
 
 Name = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=1, le=limits.ROWS)]
@@ -232,6 +234,8 @@ def _parse_column(name: str, settings: Any) -> ColumnPolicy:
         raise refuse("has a setting that is not a finite number", "Replace inf or nan.")
     if isinstance(column.step, int | float) and column.step <= 0:
         raise refuse(f"has step = {column.step}", 'Use a step above 0, or step = "exact".')
+    if isinstance(column.step, str) and column.step not in STEP_WORDS:
+        raise refuse(f'has step = "{column.step}"', f"Use a number, or one of: {', '.join(STEP_WORDS)}.")
     if column.step is not None and column.hierarchy:
         raise refuse("has both a step and a hierarchy", "On a hierarchy, min_level does the job of step.")
     if column.level is not None and given.keys() & {"min_level", "max_level"}:

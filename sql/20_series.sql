@@ -36,10 +36,6 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
             SELECT FROM leaves new
             WHERE (new.release, new.position, new.label, new.leaf) = (latest, changes.position, new_label, old.leaf)
         )
-    ), miscounted AS (
-        SELECT FROM (SELECT new_class AS class, sum(shown) AS shown FROM moves GROUP BY 1 HAVING sum(shown) > 0) listed
-        FULL JOIN (SELECT class, size FROM pganon.ledger_class WHERE release = latest AND size > 0) kept USING (class)
-        WHERE shown IS DISTINCT FROM size
     )
     SELECT 'labels only widen', NULL, NULL::float8, NULL::float8, count(*) = 0,
            CASE WHEN count(*) > 0 THEN 'some labels no longer contain those of the release before' END
@@ -48,11 +44,17 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
     SELECT 'newcomers arrive in groups', NULL, k, min(shown), coalesce(min(shown) >= k, true), NULL
     FROM moves WHERE old_class IS NULL AND shown > 0
     UNION ALL
-    SELECT 'ledger is whole', NULL, NULL, NULL, faults = 0,
-           CASE WHEN faults > 0 THEN 'the ledger has lost rows, or disagrees with its own classes' END
-    FROM (
-        SELECT (SELECT count(*) FROM moves WHERE old_class IS NOT NULL AND new_class IS NULL)
-             + (SELECT count(*) FROM miscounted)
-             + (SELECT (count(*) = 0)::int FROM moves WHERE old_class IS NOT NULL) AS faults
-    ) counted
+    SELECT 'no row is forgotten', NULL, NULL, NULL, is_whole, CASE WHEN NOT is_whole THEN 'the ledger has lost rows' END
+    FROM (SELECT coalesce(bool_and(new_class IS NOT NULL), false) AS is_whole FROM moves WHERE old_class IS NOT NULL) rows
+$$;
+
+-- A row that the ledger had lost would be grouped anew next time.
+CREATE OR REPLACE FUNCTION pganon._check_ledger(of_release bigint)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT 'ledger is whole', NULL, NULL::float8, NULL::float8, count(*) = 0,
+           CASE WHEN count(*) > 0 THEN 'its rows do not add up to its classes' END
+    FROM (SELECT class, count(*) AS size FROM pganon._ledger(of_release) WHERE shown GROUP BY class) listed
+    FULL JOIN (SELECT class, size FROM pganon.ledger_class WHERE release = of_release AND size > 0) kept USING (class)
+    WHERE listed.size IS DISTINCT FROM kept.size
 $$;

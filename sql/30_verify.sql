@@ -133,6 +133,8 @@ BEGIN
     RETURN NEXT;
     IF passed THEN
         RETURN QUERY SELECT * FROM pganon._check_release(relation, published.release);
+        RETURN QUERY SELECT checked.* FROM pganon.series, pganon._check_ledger(latest) checked
+                     WHERE latest = published.release;
         RETURN QUERY SELECT * FROM pganon._audit(name);
     END IF;
 END $$;

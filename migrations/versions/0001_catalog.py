@@ -160,7 +160,7 @@ def policies() -> None:
         quasi_settings="role = 'quasi' OR num_nonnulls(hierarchy, step, top, bottom, level, min_level, max_level) = 0",
         sensitive_settings="role = 'sensitive' OR num_nonnulls(l, t, diversity, c, distance, bands, value_weights) = 0",
         weight_is_positive="weight IS NULL OR (weight > 0 AND weight <= 1e12 AND role IN ('quasi', 'sensitive'))",
-        step_is_known=r"step ~ '^(exact|hour|day|month|quarter|year|5 years|decade|(?=[0.]*[1-9])[0-9.]+(e[-+]?\d+)?)$'",
+        step_is_known=r"step ~ '^(exact|hour|day|month|quarter|year|decade|(?=[0.]*[1-9])[0-9.]+(e[-+]?\d+)?)$'",
         step_or_hierarchy="step IS NULL OR hierarchy IS NULL",
         levels_are_in_order="least(level, min_level, max_level) >= 0 AND min_level <= max_level",
         level_or_bounds="level IS NULL OR num_nonnulls(min_level, max_level) = 0",

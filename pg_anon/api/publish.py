@@ -11,10 +11,10 @@ from pg_anon.api.choose import choose, draft_for, load_hierarchies, save_draft
 from pg_anon.api.engine import Engine
 from pg_anon.api.results import DraftedPolicy, Figures, Release, Verification
 from pg_anon.arrays import NO_CLASS
-from pg_anon.db import checks, grants, ledger, log, policies, storage
+from pg_anon.db import checks, grants, ledger, log, policies, publication, storage
 from pg_anon.db.connection import Connection, Dsn, lock
 from pg_anon.db.install import open_catalog
-from pg_anon.db.publication import Placement
+from pg_anon.db.placement import Placement
 from pg_anon.db.snapshot import Snapshot, take_snapshot
 from pg_anon.db.source import Source, check_policy, open_source
 from pg_anon.errors import PrivacyError, UsageError
@@ -62,6 +62,7 @@ def publish(
     """Publish the next release of a table, a query or a named policy. With no approved policy it is a preview.
 
     k, l and t may tighten an approved policy and never loosen it. On any error the last release stays as it was.
+    `approved_only` is for unattended runs: it refuses to make a preview, or to bring back a withdrawn release.
     """
     stages = Progress(progress)
     engine = Engine(stages, jobs, memory, scheduler)
@@ -69,9 +70,7 @@ def publish(
     readers = [grant] if isinstance(grant, str) else list(grant)
     with open_catalog(dsn) as conn:
         with conn.transaction():
-            order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers)
-            if approved_only and not order.stored.approved:
-                raise UsageError(f'Policy "{order.stored.name}" is not approved.', "Approve it, then ask again.")
+            order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers, approved_only)
             release, rewritten = _release(conn, order, fresh, engine, stages)
         if rewritten:
             with stages.stage("vacuum"):
@@ -87,6 +86,7 @@ def _order(
     requirement: dict[str, Any],
     flags: dict[str, Any],
     readers: list[str],
+    approved_only: bool,
 ) -> Order:
     lock(conn, f"release {choose(conn, table, query, name).name}")
     choice = choose(conn, table, query, name)  # again, as another run may have drafted a policy while this one waited
@@ -97,6 +97,8 @@ def _order(
         stored, left_out = save_draft(conn, policy, drafted.hierarchies), drafted.left_out
     else:
         stored = policies.load(conn, choice.policy_name)
+        if approved_only:  # before the query is even parsed: someone else may have written it
+            _refuse_unattended(conn, choice.name, stored)
         source = open_source(conn, stored.policy.table, stored.policy.query)
     if stored.approved:
         policy = stored.policy.tightened(**requirement).changed(**flags)
@@ -105,6 +107,13 @@ def _order(
         stored = policies.save(conn, policy, approved=False)
     policy = policy.changed(name=choice.name, grant=list(dict.fromkeys(policy.grant + readers)))
     return Order(choice.name, stored, policy, source, left_out)
+
+
+def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolicy) -> None:
+    if not stored.approved:
+        raise UsageError(f'Policy "{stored.name}" is not approved.', "Approve it, then ask again.")
+    if (published := publication.find(conn, name)) and published.withdrawn:
+        raise UsageError(f'The release "{name}" was withdrawn.', "Only the publisher can bring it back, by hand.")
 
 
 def _release(
@@ -174,7 +183,7 @@ def _requirement(policy: Policy, shape: list[Released], step: "Step") -> dict[st
         "k": policy.k,
         "columns": [column.name for column in shape],
         "quasi": [column.name for column in shape if column.part != "value"],
-        "labelled": list(policy.having("quasi")),
+        "labelled": sorted(policy.having("quasi")),  # the order of the ledger's arrays
         "person": policy.person,
         "sensitive": [
             {"column": secret.name, "ordered": secret.ordered, "edges": secret.edges}

@@ -66,23 +66,23 @@ def load(conn: Connection, series: SeriesHead) -> Series:
         np.concatenate([np.empty(0, dtype), *(parse_array(chunk[index], dtype) for chunk in chunks)])
         for index, dtype in enumerate((np.int64, np.int32, np.int32, np.bool_))
     ]
-    return Series(Ledger(*arrays), _load_labels(conn, series), series.settings, series.fingerprint)
+    return Series(Ledger(*arrays), load_labels(conn, series.latest, series.labelled), series.settings, series.fingerprint)
 
 
-def _load_labels(conn: Connection, series: SeriesHead) -> dict[str, Labels]:
+def load_labels(conn: Connection, release: int, labelled: list[str]) -> dict[str, Labels]:
     leaves: dict[int, dict[str, list[str]]] = {}
     for position, label, listed in conn.execute(
-        "SELECT position, label, to_json(leaves) FROM pganon.ledger_label WHERE release = $1", [series.latest]
+        "SELECT position, label, to_json(leaves) FROM pganon.ledger_label WHERE release = $1", [release]
     ):
         leaves.setdefault(position, {})[label] = listed
     labels = {}
-    for position, name in enumerate(series.labelled, 1):
+    for position, name in enumerate(labelled, 1):
         texts = conn.execute(
             """SELECT json_agg(label)::text, json_agg(low)::text, json_agg(high)::text FROM (
                    SELECT labels[$2] AS label, lows[$2] AS low, highs[$2] AS high
                    FROM pganon.ledger_class WHERE release = $1 ORDER BY class
                ) classes""",
-            [series.latest, position],
+            [release, position],
         ).fetchall()[0]
         text, low, high = (np.array(msgspec.json.decode(each or "[]"), object) for each in texts)
         labels[name] = Labels(text, low, high, leaves.get(position, {}))
@@ -90,6 +90,7 @@ def _load_labels(conn: Connection, series: SeriesHead) -> dict[str, Labels]:
 
 
 def save_classes(conn: Connection, release: int, labels: dict[str, Labels], classes: Array) -> None:
+    labels = dict(sorted(labels.items()))  # by name, so that reordering a policy moves nothing
     sizes = np.bincount(classes + 1, minlength=len(next(iter(labels.values())).text) + 1)[1:]
     none = np.full(len(sizes), None)
     arrays = [

@@ -6,25 +6,14 @@ from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
 from pg_anon import limits
 from pg_anon.arrays import NUMBERS, ORDERED, Array, Column
-from pg_anon.db.connection import Connection, users_search_path, value
+from pg_anon.db.connection import Connection, value
 from pg_anon.db.reader import Wanted, read_columns
-from pg_anon.db.source import Source, SourceColumn
+from pg_anon.db.source import Source, SourceColumn, read_quietly
 from pg_anon.errors import UsageError
 from pg_anon.policy import Policy
 from pg_anon.progress import Progress
 
 TABLE = "pg_temp.pganon_snapshot"
-
-# A failed cast in a view or query repeats the value, to the client and to the server's log. Caught here, it does not.
-QUIETLY = """
-BEGIN
-    EXECUTE {};
-EXCEPTION
-    WHEN insufficient_privilege OR undefined_function OR insufficient_resources OR lock_not_available
-        OR object_not_in_prerequisite_state OR transaction_rollback OR connection_exception THEN RAISE;
-    WHEN OTHERS THEN RAISE EXCEPTION USING ERRCODE = SQLSTATE,
-        MESSAGE = 'reading the source raised SQLSTATE ' || SQLSTATE || '; the message is withheld, as it may hold data';
-END"""
 
 
 @dataclass(frozen=True)
@@ -110,13 +99,8 @@ def take_snapshot(conn: Connection, source: Source, policy: Policy) -> Snapshot:
     create = SQL("CREATE TABLE {} AS SELECT {} FROM {} LIMIT {}").format(
         SQL(TABLE), SQL(", ").join(items), source.view, limits.ROWS + 1
     )
-    body = SQL(QUIETLY).format(Literal(create.as_string(conn))).as_string(conn)
-    with users_search_path(conn):
-        conn.execute(SQL("DO {}").format(Literal(body)))
-    last_page = (
-        f"format('(%s,0)', greatest(pg_relation_size('{TABLE}') / current_setting('block_size')::int - 1, 0))::tid"
-    )
-    rows = value(conn, f"SELECT coalesce(max(n), 0) FROM {TABLE} WHERE ctid >= (SELECT {last_page})")
+    read_quietly(conn, create)
+    rows = value(conn, f"SELECT count(*) FROM {TABLE}")
     if rows > limits.ROWS:
         raise UsageError(f"{source} has more than {limits.ROWS:,} rows.", "Publish it in parts, with --query.")
     return Snapshot(source, policy, rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from psycopg import errors
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from pg_anon import limits
 from pg_anon.arrays import NUMBERS, Kind
@@ -66,6 +66,17 @@ UNIQUE_INDEXES = """
 FOREIGN_KEYS = """
     SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     WHERE conrelid = ANY ($1::oid[]) AND contype = 'f'"""
+
+# A failed cast in a view or query repeats the value, to the client and to the server's log. Caught here, it does not.
+QUIETLY = """
+BEGIN
+    EXECUTE {};
+EXCEPTION
+    WHEN insufficient_privilege OR undefined_function OR insufficient_resources OR lock_not_available
+        OR object_not_in_prerequisite_state OR transaction_rollback OR connection_exception THEN RAISE;
+    WHEN OTHERS THEN RAISE EXCEPTION USING ERRCODE = SQLSTATE,
+        MESSAGE = 'reading the source raised SQLSTATE ' || SQLSTATE || '; the message is withheld, as it may hold data';
+END"""
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*([eE][-+]?\d+)?|Infinity)|NaN")
 _query_numbers = count()
@@ -187,6 +198,13 @@ def check_policy(policy: Policy, source: Source) -> None:
     for name, rule in policy.columns.items():
         if source.columns[name].kind in NUMBERS and not all(map(NUMBER.fullmatch, rule.missing)):
             raise UsageError(f'Column "{name}" holds numbers, and its "missing" list does not.', "List numbers only.")
+
+
+def read_quietly(conn: Connection, statement: Composable) -> None:
+    """Run a statement that reads a source, on the user's search path."""
+    body = SQL(QUIETLY).format(Literal(statement.as_string(conn))).as_string(conn)
+    with users_search_path(conn):
+        conn.execute(SQL("DO {}").format(Literal(body)))
 
 
 def count_values(conn: Connection, table: str, column: str) -> dict[str, int]:

@@ -54,7 +54,7 @@ class Writer:
 
     def _select_release(self) -> Composed:
         """$1 is the release, and $2 the class of each row."""
-        rows, position = self._rows, {name: n for n, name in enumerate(self._rows.policy.having("quasi"), 1)}
+        rows, position = self._rows, {name: n for n, name in enumerate(sorted(self._rows.policy.having("quasi")), 1)}
         labels, payload, order, outputs = [SQL("class")], [SQL("($2::int[])[n] AS class")], [SQL("class")], []
         for number, (name, source, part) in enumerate(self._shape):
             column, alias = rows.source.columns[source], Identifier(f"v{number}")

@@ -55,7 +55,7 @@ def ladder(step: Step, values: Array, at_least: int) -> list[Step]:
     while len(steps) < MOST_LEVELS:
         by_five = steps[-1] == 1 or steps[-1].normalize().as_tuple().digits == (2,)
         wider = steps[-1] * (5 if by_five else 2)
-        if wider > spread and len(steps) >= at_least:
+        if (wider > spread and len(steps) >= at_least) or not isfinite(wider):
             break
         steps.append(wider)
     return [format(step, "f") for step in steps]
