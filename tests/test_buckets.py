@@ -164,7 +164,14 @@ def test_rows_with_only_nulls_in_one_region_do_not_swamp_the_rest():
     frame.loc[frame.town == "a", ["salary", "bonus"]] = np.nan
     classes = grouped(task_for(frame, STAFF))
     assert (classes == NO_CLASS).sum() <= 80
-    assert np.bincount(classes[classes >= 0]).max() < 1000
+    assert np.bincount(classes[classes >= 0]).max() < 500
+
+
+def test_people_with_many_rows_each_still_get_small_classes():
+    frame = staff(20_000).assign(person=lambda rows: rows.age // 3)
+    classes = grouped(task_for(frame, STAFF | {"person": {"role": "person"}}, l=2))
+    assert (classes == NO_CLASS).sum() <= 200
+    assert classes.max() > 1000
 
 
 @pytest.mark.parametrize("effort", ["paper", "normal"])

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
+from pg_anon.engine.executor import run_in_order
 from pg_anon.engine.kernel import kernel
 from pg_anon.engine.methods import Task
+from pg_anon.engine.methods.buckets.balance import Quota
 from pg_anon.engine.rows import class_count
 from pg_anon.engine.space import Space, span_cost
 
@@ -21,13 +23,10 @@ def run_blocks(task: Task, work: Callable[..., Array], blocks: list[Array], *by_
     """[row]: its class, numbered across the blocks. `work` takes a block's part of each array."""
     classes, count = np.full(len(by_row[0]), NO_CLASS, np.int32), 0
     step = -(-len(blocks) // JOBS)
-    jobs = []
-    for start in range(0, len(blocks), step):
-        rows, sizes = np.concatenate(blocks[start : start + step]), list(map(len, blocks[start : start + step]))
-        jobs.append((rows, task.executor.submit(_run_job, work, sizes, *(each.take(rows, axis=0) for each in by_row))))
-    for done, (rows, job) in enumerate(jobs):
-        found = job.result()
-        classes[rows] = np.where(found == NO_CLASS, NO_CLASS, found + count)
+    jobs = [blocks[start : start + step] for start in range(0, len(blocks), step)]
+    calls = ((work, list(map(len, job)), *(each.take(np.concatenate(job), axis=0) for each in by_row)) for job in jobs)
+    for done, found in enumerate(run_in_order(task.executor, _run_job, calls)):
+        classes[np.concatenate(jobs[done])] = np.where(found == NO_CLASS, NO_CLASS, found + count)
         count += class_count(found)
         if 2 * len(classes) > len(task.table):  # and not a later round with the rows left over
             task.advance(done / len(jobs))
@@ -43,9 +42,10 @@ def _run_job(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Ar
     return np.concatenate(parts)
 
 
-def cut(space: Space, codes: Array, bands: Array, ratio: Array, size: int, most_rows: int) -> list[Array]:
+def cut(space: Space, codes: Array, bands: Array, quota: Quota, size: int, most_rows: int) -> list[Array]:
     """The rows of each block, in their given order. `size` is that of a group."""
-    bands, ratio = _limit_nulls(bands[:, ratio > 0], ratio[ratio > 0], size)
+    counted = [(bands[:, column], l) for column, l in enumerate(quota.l) if l > 1 and not quota.ratio[column]]
+    bands, ratio = _limit_nulls(bands[:, quota.ratio > 0], quota.ratio[quota.ratio > 0], size)
     widths = bands.max(axis=0, initial=-1) + 1
     slots = np.ascontiguousarray(np.where(bands < 0, -1, bands + np.cumsum(widths) - widths), np.int32)
     counts = np.zeros((2, widths.sum()), np.int64)
@@ -55,15 +55,29 @@ def cut(space: Space, codes: Array, bands: Array, ratio: Array, size: int, most_
         if len(rows) <= most_rows:
             blocks.append(rows)
             continue
-        sample = np.sort(codes[rows[:: max(len(rows) // SAMPLE, 1)]], axis=0)
-        least = max(LEAST_SHARE, most_rows / 4 / len(rows))
-        column, last_low = _best_cut(space, sample, int(least * len(sample)) + 1)
-        offsets = codes[rows, column] - last_low if column >= 0 else np.arange(len(rows)) % 2
+        offsets = _choose_cut(space, codes, rows, max(LEAST_SHARE, most_rows / 4 / len(rows)), counted)
         high, own = offsets > 0, slots.take(rows, axis=0)
         if len(_crowded(own, ratio, high, counts, 1.0)[0]):
             _rebalance(own, ratio, high, counts, np.argsort(np.abs(2 * offsets - 1), kind="stable"))
         parts += [rows[high], rows[~high]]
     return blocks
+
+
+def _choose_cut(space: Space, codes: Array, rows: Array, share: float, counted: list[tuple[Array, int]]) -> Array:
+    """[row]: how far above the cut it lies. The best cut that leaves each side enough people and different bands."""
+    sample = np.sort(codes[rows[:: max(len(rows) // SAMPLE, 1)]], axis=0)
+    counted = [(each, l) for each, l in counted if _has_distinct(each, rows, l)]
+    while (found := _best_cut(space, sample, int(share * len(sample)) + 1))[0] >= 0:
+        column, last_low = found
+        offsets = codes[rows, column] - last_low
+        if all(_has_distinct(each, rows[side], l) for each, l in counted for side in (offsets > 0, offsets <= 0)):
+            return offsets
+        sample[:, column] = 0
+    return np.arange(len(rows)) % 2
+
+
+def _has_distinct(codes: Array, rows: Array, l: int) -> bool:
+    return any(np.count_nonzero(np.unique(codes[some]) >= 0) >= l for some in (rows[: 8 * l], rows))
 
 
 def _limit_nulls(bands: Array, ratio: Array, size: int) -> tuple[Array, Array]:

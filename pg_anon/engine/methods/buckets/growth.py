@@ -48,7 +48,9 @@ def grow_block(
     group = Group(codes[0].copy(), codes[0].copy(), *np.zeros((2, first[-1]), int), *np.zeros((5, len(quota.l)), int))
     classes = _grow(space, block, pool, group)
     if not (count := class_count(classes)):  # rows that crowd no band do no harm wherever `settle` merges them
-        classes[(slots[:, quota.ratio > 0] == NULL).all(axis=1)] = 0
+        counts = [np.bincount(column, minlength=2)[NULL + 1 :] for column in slots.T]
+        is_even = all(ratio * each.max() <= each.sum() for ratio, each in zip(quota.ratio, counts, strict=True))
+        classes[is_even | (slots[:, quota.ratio > 0] == NULL).all(axis=1)] = 0
         return classes
     residue = np.flatnonzero(classes == NO_CLASS)
     residue = residue[np.argsort(-weights[residue], kind="stable")]

@@ -66,7 +66,7 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
 def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
     space, size = task.table.space, max(task.requirement.k, int(quota.l.max()))
     most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
-    blocks = cut(space, codes, bands, quota.ratio, size, most_rows)
+    blocks = cut(space, codes, bands, quota, size, most_rows)
     secrets, personalized = len(task.requirement.secrets), task.policy.method == "personalized-buckets"
     work = partial(grow_block, space, quota, size, secrets, personalized)
     return run_blocks(task, work, blocks, codes, bands, weights)
