@@ -57,8 +57,8 @@ def load(folder: Path, name: str, *, age_hierarchy: bool = False, csv: Path | No
             frame = pd.read_csv(
                 archive.open("dataset_diabetes/diabetic_data.csv"), keep_default_na=False, low_memory=False
             )
-        columns: dict[str, Any] = {column: {"role": "quasi", "missing": ["?"]} for column in DIABETES_QUASI}
-        others = {"patient_nbr": {"role": "person"}, "diag_1": {"role": "sensitive", "missing": ["?"]}}
+        columns = {column: {"role": "quasi", "missing": ["?"]} for column in DIABETES_QUASI}
+        others: dict[str, Any] = {"patient_nbr": {"role": "person"}, "diag_1": {"role": "sensitive", "missing": ["?"]}}
         return Dataset(frame, columns | others, {})
 
     frame = pd.read_csv(csv or folder / name / f"{name}.csv", sep=";", engine="pyarrow")
