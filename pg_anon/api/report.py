@@ -1,0 +1,227 @@
+"""The evidence on a release, for whoever signs it off. It holds nothing of the source but rounded aggregates."""
+
+import tomllib
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import psycopg
+
+from pg_anon.api.choose import load_hierarchies
+from pg_anon.api.files import replacing
+from pg_anon.api.results import Verification
+from pg_anon.arrays import ORDERED, Array, Column
+from pg_anon.db import checks, ledger, log, publication, review
+from pg_anon.db.connection import Connection, Dsn
+from pg_anon.db.install import open_catalog
+from pg_anon.db.snapshot import Rows, take_snapshot
+from pg_anon.db.source import Source, check_policy, open_source
+from pg_anon.engine.encoding import encode
+from pg_anon.engine.identity import identify
+from pg_anon.engine.risk import Risk, source_risk
+from pg_anon.engine.utility import Utility, measure_utility
+from pg_anon.errors import UsageError
+from pg_anon.policy import ColumnPolicy, Policy, parse_policy
+from pg_anon.progress import Listener, Progress
+
+Verdict = Literal["verified", "preview", "failed", "withdrawn"]
+SIZE_STEPS = (1, 1.2, 1.5, 2, 3, 5, 10, 100)  # times the smallest class: where each bar of the chart starts
+
+
+@dataclass(frozen=True)
+class SizeBand:
+    fewest: int  # people in a class
+    most: int | None
+    classes: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What needs the source, which is read when the report is made."""
+
+    risk: Risk | None = None
+    utility: Utility | None = None
+    columns_left_out: tuple[str, ...] = ()
+    changed: bool = False  # is the source known to have changed since the release?
+    obstacle: str | None = None  # why a figure is missing
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    number: int | None  # None for a preview
+    state: str
+    fresh: bool
+    published_at: datetime
+    published_by: str
+    policy_version: int
+    rows_published: int
+    rows_suppressed: int
+    rows_waiting: int
+    k: int
+    loss: float
+    exports: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """A release that is withdrawn, or whose rows fail a check, has no risk, class sizes or comparison."""
+
+    name: str
+    relation: str
+    made_at: datetime
+    verdict: Verdict
+    verification: Verification
+    policy: Policy  # without the settings that can quote the source: query, note, missing, bands and value_weights
+    hierarchy_versions: dict[str, int]
+    loss_by_column: dict[str, float]
+    history: list[HistoryEntry]  # oldest first; the last is this release
+    full_check: str  # SQL, as is plain_check
+    plain_check: str | None = None
+    risk: Risk | None = None
+    class_sizes: tuple[SizeBand, ...] = ()
+    comparison: Comparison | None = None
+
+
+def report(dsn: Dsn, name: str, output: str | Path | None = None, *, progress: Listener | None = None) -> Report:
+    """Verify a release and compare it with its source. `output` takes the HTML page. A failed check is no error."""
+    with replacing(output) if output else nullcontext() as file:
+        with open_catalog(dsn) as conn, conn.transaction(force_rollback=True):
+            conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            result = _report(conn, publication.require(conn, name), Progress(progress))
+        if file:
+            from pg_anon.pages import render
+
+            file.write(render("report.html", report=result))
+    return result
+
+
+def _report(conn: Connection, published: publication.Publication, stages: Progress) -> Report:
+    entries = log.entries(conn, published.name)
+    entry = entries[-1]
+    policy = parse_policy(tomllib.loads(entry.policy))
+    with stages.stage("verify"):
+        verification = Verification.of(checks.of_publication(conn, published.name))
+    passed: Verdict = "preview" if published.preview else "verified"
+    result = Report(
+        name=published.name,
+        relation=published.relation,
+        made_at=datetime.now(UTC),
+        verdict="withdrawn" if published.withdrawn else passed if verification.passed else "failed",
+        verification=verification,
+        policy=_without_values(policy),
+        hierarchy_versions=entry.hierarchy_versions,
+        # An exact loss, set beside the bands, would give the range of the source's values.
+        loss_by_column={column: round(loss, 3) for column, loss in entry.figures["loss_by_column"].items()},
+        history=[_history_entry(each) for each in entries],
+        full_check=review.full_check(conn, published.name),
+    )
+    if not all(check.passed or check.check_name == checks.AUDIT for check in verification.checks):
+        return result
+    rows, people = review.class_counts(conn, entry.id, by_person=bool(policy.person))
+    return replace(
+        result,
+        plain_check=review.plain_check(conn, published.relation, entry.requirement),
+        risk=Risk.of(rows, people),
+        class_sizes=_size_bands(rows, people),
+        comparison=_compare(conn, published, entry, policy, stages),
+    )
+
+
+def _without_values(policy: Policy) -> Policy:
+    settings = policy.to_dict()
+    settings.pop("query", None)
+    for rule in settings["columns"].values():
+        for key in ("note", "missing", "bands", "value_weights"):
+            rule.pop(key, None)
+    return parse_policy(settings)
+
+
+def _history_entry(entry: log.LogEntry) -> HistoryEntry:
+    return HistoryEntry(
+        *(entry.number, entry.state, entry.fresh, entry.published_at, entry.published_by, entry.policy_version),
+        **{key: entry.figures[key] for key in ("rows_published", "rows_suppressed", "rows_waiting", "k")},
+        loss=round(entry.figures["loss"], 3),
+        exports=sum(event["action"] == "export" for event in entry.events),
+    )
+
+
+def _size_bands(rows: Array, people: Array) -> tuple[SizeBand, ...]:
+    starts = sorted({start for step in SIZE_STEPS if (start := round(int(people.min()) * step)) <= people.max()})
+    bands = np.searchsorted(starts, people, side="right") - 1
+    return tuple(
+        SizeBand(start, after and after - 1, int((bands == band).sum()), int(rows[bands == band].sum()))
+        for band, (start, after) in enumerate(zip(starts, [*starts[1:], None], strict=True))
+    )
+
+
+def _compare(
+    conn: Connection, published: publication.Publication, entry: log.LogEntry, policy: Policy, stages: Progress
+) -> Comparison:
+    head = None if published.preview else ledger.head(conn, published.name)
+    try:
+        with stages.stage("read"), conn.transaction(force_rollback=True):
+            source = open_source(conn, policy.table, policy.query)
+            check_policy(policy, source)
+            rows = take_snapshot(conn, source, policy).read(conn, stages, for_series=bool(head))
+    except UsageError:
+        return Comparison(obstacle="The source is gone, or no longer fits the policy.")
+    except psycopg.Error:
+        if conn.broken:
+            raise
+        return Comparison(obstacle="The source cannot be read any more.")
+    with stages.stage("Measuring risk"):
+        risk = source_risk(rows.columns, policy, causes=False).whole
+    if not risk.rows:
+        return Comparison(changed=True, obstacle="The source is empty now.")
+    changed = risk.rows != sum(entry.figures[f"rows_{part}"] for part in ("published", "suppressed", "waiting"))
+    if head and not changed:
+        changed = identify(rows.columns, rows.keys, rows.unread).fingerprint != head.fingerprint
+    found = Comparison(risk, None, tuple(name for name in source.columns if name not in policy.columns), changed)
+    try:
+        with stages.stage("Comparing the release with the source"):
+            return replace(found, utility=_utility(conn, published, entry, policy, source, rows, head, stages))
+    except UsageError:  # its message may count rows that the release does not show
+        return replace(found, obstacle="The source's types or values, or a hierarchy, no longer fit the release.")
+
+
+def _utility(
+    conn: Connection,
+    published: publication.Publication,
+    entry: log.LogEntry,
+    policy: Policy,
+    source: Source,
+    rows: Rows,
+    head: ledger.SeriesHead | None,
+    stages: Progress,
+) -> Utility:
+    release = open_source(conn, published.relation)
+    hierarchies, versions = load_hierarchies(conn, policy)
+    if versions != entry.hierarchy_versions or not _same_types(policy, source, release, entry.requirement["quasi"]):
+        raise UsageError("The labels no longer describe the source.")
+    labels = ledger.load_labels(conn, entry.id, entry.requirement["labelled"])
+    steps = {"steps": head.settings.get("steps", {})} if head else {}  # and not its levels, whose cost is to be shown
+    table = encode(rows.columns, policy, hierarchies, steps, labels)
+    released = _read_release(conn, release, policy, stages)
+    return measure_utility(table, rows.columns, released, labels, list(policy.having("sensitive")), policy.k)
+
+
+def _same_types(policy: Policy, source: Source, release: Source, labels_and_bounds: list[str]) -> bool:
+    def released_kind(name: str) -> str:
+        has_bounds = f"{name}_low" in labels_and_bounds and f"{name}_low" not in policy.columns
+        return release.columns[f"{name}_low" if has_bounds else name].kind
+
+    return all(
+        released_kind(name) == source.columns[name].kind
+        or not {released_kind(name), source.columns[name].kind} & {*ORDERED}
+        for name in policy.having("quasi", "sensitive")
+    )
+
+
+def _read_release(conn: Connection, release: Source, policy: Policy, stages: Progress) -> dict[str, Column]:
+    """Its labels as text, and its sensitive values as the source's are read."""
+    columns = dict.fromkeys(policy.having("quasi"), ColumnPolicy(role="quasi")) | policy.having("sensitive")
+    return take_snapshot(conn, release, Policy(k=policy.k, columns=columns)).read(conn, stages).columns
