@@ -4,10 +4,10 @@ import logging
 import time
 
 from pg_anon.api.publish import publish
-from pg_anon.db import queue
+from pg_anon.db import policies, queue
 from pg_anon.db.connection import Connection, Dsn
 from pg_anon.db.install import open_catalog
-from pg_anon.errors import ConnectionLostError, PgAnonError
+from pg_anon.errors import ConnectionLostError, PgAnonError, UsageError
 
 logger = logging.getLogger("pg_anon.worker")
 
@@ -30,7 +30,8 @@ def worker(
                 logger.info("Serving requests.")
                 while True:
                     while request := _serve_next(conn, dsn, jobs, memory):
-                        served += [request] * once
+                        if once:
+                            served.append(request)
                     if once:
                         return served
                     queue.wait(conn, POLL_SECONDS)
@@ -46,10 +47,7 @@ def _serve_next(conn: Connection, dsn: Dsn, jobs: int | None, memory: int | str 
         if request is None:
             return None
         try:
-            if request.attempts > MOST_ATTEMPTS:
-                raise PgAnonError(
-                    f"A worker died on this request {MOST_ATTEMPTS} times.", "Publish it by hand to see why."
-                )
+            _refuse_unfit(conn, request)
             request.release = publish(dsn, name=request.policy, approved_only=True, jobs=jobs, memory=memory).id
         except ConnectionLostError:
             raise  # the request stays open, for the next attempt
@@ -59,3 +57,10 @@ def _serve_next(conn: Connection, dsn: Dsn, jobs: int | None, memory: int | str 
             request.error = f"pg-anon failed with {type(error).__name__}. Publish it by hand to see why."
     logger.info("Request %s for %r: %s", request.id, request.policy, request.error or "done.")
     return request
+
+
+def _refuse_unfit(conn: Connection, request: queue.Request) -> None:
+    if request.attempts > MOST_ATTEMPTS:
+        raise PgAnonError(f"A worker died on this request {MOST_ATTEMPTS} times.", "Publish it by hand to see why.")
+    if not policies.exists(conn, request.policy):  # or the name could stand for a release of another policy
+        raise UsageError(f'Policy "{request.policy}" was dropped.', "Apply it, then ask again.")

@@ -1,4 +1,4 @@
-"""The queue of requested releases. A row lock marks a request as taken, so a dead worker's request is free again."""
+"""The queue of requested releases. A session lock marks a request as taken, so a dead worker's is free again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pg_anon.db.connection import Connection
 
 CHANNEL = "pganon_requests"
+LOCK = "hashtextextended('pganon request ' || id, 0)"
 
 
 @dataclass
@@ -21,28 +22,23 @@ class Request:
 @contextmanager
 def next_request(conn: Connection) -> Iterator[Request | None]:
     """Hold the oldest open request, then record the release or error that the caller sets on it."""
-    while True:
-        # Committed by itself, so that requesters see the state, and attempts count even if this worker dies.
-        claimed = conn.execute(
-            """UPDATE pganon.request SET state = 'running', attempts = attempts + 1 WHERE id = (
-                   SELECT id FROM pganon.request WHERE state IN ('queued', 'running')
-                   ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
-               ) RETURNING id, policy, attempts"""
-        ).fetchone()
-        if claimed is None:
-            yield None
-            return
-        request = Request(*claimed)
-        with conn.transaction():
-            still_ours = "SELECT FROM pganon.request WHERE id = $1 AND attempts = $2 FOR UPDATE"
-            if conn.execute(still_ours, [request.id, request.attempts]).rowcount:
-                yield request
-                conn.execute(
-                    """UPDATE pganon.request SET state = $2, release = $3, error = $4, finished_at = clock_timestamp()
-                       WHERE id = $1""",
-                    [request.id, "failed" if request.error else "done", request.release, request.error],
-                )
-                return
+    # No transaction stays open: requesters see the state, attempts count if this worker dies, and VACUUM can work.
+    claimed = conn.execute(
+        f"""UPDATE pganon.request SET state = 'running', attempts = attempts + 1 WHERE id = (
+                SELECT id FROM (
+                    SELECT id FROM pganon.request WHERE state IN ('queued', 'running')
+                    ORDER BY id OFFSET 0 FOR UPDATE SKIP LOCKED
+                ) unfinished WHERE pg_try_advisory_lock({LOCK}) LIMIT 1
+            ) RETURNING id, policy, attempts"""
+    ).fetchone()
+    request = Request(*claimed) if claimed else None
+    yield request
+    if request:
+        conn.execute(
+            "UPDATE pganon.request SET state = $2, release = $3, error = $4, finished_at = now() WHERE id = $1",
+            [request.id, "failed" if request.error else "done", request.release, request.error],
+        )
+        conn.execute(f"SELECT pg_advisory_unlock({LOCK}) FROM (SELECT $1::bigint AS id) finished", [request.id])
 
 
 def listen(conn: Connection) -> None:

@@ -1,0 +1,122 @@
+"""A small table of visits that changes from month to month, for the tests of releasing again."""
+
+import random
+import time
+from collections import Counter
+from functools import cache
+
+import pg_anon
+
+K = 5
+JOBS = {"nurse": "care", "doctor": "care", "baker": "food", "cook": "food", "miner": "trade", "smith": "trade"}
+DIAGNOSES = ["asthma", "flu", "gout", "migraine", "stroke", "ulcer"]
+COLUMNS = {
+    "age": {"role": "quasi"},
+    "job": {"role": "quasi", "hierarchy": "job"},
+    "sex": {"role": "quasi"},
+    "diagnosis": {"role": "sensitive"},
+    "tag": {"role": "keep"},  # a copy of the key, which lets a test follow each row from release to release
+}
+
+
+class Clinic:
+    def __init__(self, db, rows=120, key="PRIMARY KEY", **policy):
+        self.db, self.rng, self.last_id = db, random.Random(0), 0
+        db.sql(f"CREATE TABLE visits (id int {key}, person int, age int, job text, sex text, diagnosis text, tag int)")
+        self.add(rows)
+        self.set_jobs(list(JOBS.items()))
+        self.apply(**policy)
+
+    def set_jobs(self, paths):
+        pg_anon.save_hierarchy(self.db.dsn, "job", pg_anon.Tree(paths))
+
+    def apply(self, **policy):
+        pg_anon.apply_policy(self.db.dsn, {"table": "visits", "k": K, "columns": COLUMNS} | policy)
+
+    def add(self, count, **fixed):
+        """Insert random rows, and return their tags."""
+        rng, tags = self.rng, range(self.last_id + 1, self.last_id + count + 1)
+        self.last_id += count
+        self.insert(
+            {"id": tag, "person": tag // 2, "age": rng.randrange(20, 80), "job": rng.choice(list(JOBS))}
+            | {"sex": rng.choice("FM"), "diagnosis": rng.choice(DIAGNOSES), "tag": tag, **fixed}
+            for tag in tags
+        )
+        return set(tags)
+
+    def insert(self, rows):
+        with self.db.connect() as conn, conn.cursor().copy("COPY visits FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(list(row.values()))
+
+    def delete(self, tags):
+        self.db.sql("DELETE FROM visits WHERE tag = ANY (%s)", [list(tags)])
+
+    def publish(self, **flags):
+        return pg_anon.publish(self.db.dsn, **{"table": "visits", "jobs": 1} | flags)
+
+    def verify(self):
+        return pg_anon.verify(self.db.dsn, "visits")
+
+    def source(self):
+        return self._by_tag("visits")
+
+    def release(self):
+        return self._by_tag("anonymized.visits")
+
+    def _by_tag(self, relation):
+        return {row["tag"]: row for (row,) in self.db.sql(f"SELECT to_jsonb(r) FROM {relation} r ORDER BY tag")}
+
+
+def labels(row):
+    return row["age"], row["job"], row["sex"]
+
+
+def classes(release):
+    """The tags in each class."""
+    found = {}
+    for tag, row in release.items():
+        found.setdefault(labels(row), set()).add(tag)
+    return list(found.values())
+
+
+def extent(row):
+    """The ages, jobs and sexes that a released row's labels stand for."""
+    return _extent(row["age_low"], row["age_high"], row["job"], row["sex"])
+
+
+@cache
+def _extent(low, high, job, sex):
+    jobs = {leaf for leaf, group in JOBS.items() if job in (leaf, group, "*")}
+    return set(range(low or 0, (high or 200) + 1)), jobs, set("FM" if sex == "*" else sex)
+
+
+def is_true(row, source_row):
+    return all(value in values for value, values in zip(labels(source_row), extent(row), strict=True))
+
+
+def narrowed(before, after):
+    """The tags whose later labels do not contain their earlier ones."""
+    return {
+        tag
+        for tag in before.keys() & after.keys()
+        if not all(old <= new for old, new in zip(extent(before[tag]), extent(after[tag]), strict=True))
+    }
+
+
+def smallest_class(rows):
+    return min(Counter(map(labels, rows)).values(), default=0)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def waiting_backends(db):
+    """Those of this database that wait for a lock."""
+    query = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    return [pid for (pid,) in db.admin(query)]
