@@ -30,7 +30,8 @@ def refuse_other_signature(name: str, earlier: dict[str, Any], now: dict[str, An
             changes.append(f'column "{column}" was {was or "left out"}')
     if changes:
         raise SeriesError(
-            f'This release cannot continue the series "{name}", and the two could be intersected: {"; ".join(changes)}.',
+            f'This release cannot continue the series "{name}", and the two could be intersected: '
+            f"{'; '.join(changes)}.",
             "Publish it as it was.",
         )
 

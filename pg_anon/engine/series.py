@@ -15,6 +15,7 @@ from pg_anon.engine import methods
 from pg_anon.engine.cohorts import split_into_cohorts
 from pg_anon.engine.encoding import encode
 from pg_anon.engine.identity import Identity
+from pg_anon.engine.line import Line
 from pg_anon.engine.pipeline import Outcome, label
 from pg_anon.engine.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import class_count, compact, number_equal_rows, renumber
@@ -67,7 +68,8 @@ def advance(
         requirement = build_requirement(columns, policy, settings)
         table = encode(columns, policy, hierarchies, settings, earlier.labels)
         cohorts, shown_before = renumber(entry, ledger.cohorts), _cohort_spans(table, earlier)
-        outside = _outside(table, cohorts, shown_before)
+        outside = _outside(table, cohorts, shown_before, slack=0 if policy.method == "full-domain" else 1)
+        _refuse_renumbered(outside, cohorts)
     with progress.stage("group"):
         is_new, first = cohorts == NO_CLASS, len(shown_before)
         if policy.method == "full-domain":
@@ -111,7 +113,8 @@ def _refuse_unsafe_change(ledger: Ledger, identity: Identity, policy: Policy, ch
         )
     if gone > policy.max_gone * ledger.shown.sum():
         raise SeriesError(
-            f"The source has lost {gone:,} of the {ledger.shown.sum():,} rows released last, which looks like a failed load.",
+            f"The source has lost {gone:,} of the {ledger.shown.sum():,} rows released last, "
+            "which looks like a failed load.",
             f"Reload it. If the loss is meant, raise max_gone in the policy (now {policy.max_gone:g}).",
         )
 
@@ -125,22 +128,24 @@ def _cohort_spans(table: Table, earlier: Series) -> Array:
     return np.array(by_class).transpose(2, 0, 1)[class_of_cohort]
 
 
-def _outside(table: Table, cohorts: Array, spans: Array) -> Array:
-    """[row]: has it changed out of its cohort's labels?"""
+def _outside(table: Table, cohorts: Array, spans: Array, slack: int) -> Array:
+    """[row]: has it changed out of its cohort's labels? On a line, by more than `slack` cells, as everyone ages."""
     outside = np.zeros(len(table), bool)
     for column, axis in enumerate(table.axes):
         first = np.searchsorted(axis.spans[0, :, 0], spans[:, column, 0]).astype(np.int32)
         after = np.searchsorted(axis.spans[0, :, 1], spans[:, column, 1], side="right").astype(np.int32)
-        cells = table.codes[:, column]
-        outside |= (cells < first[cohorts]) | (cells >= after[cohorts])
-    carried = cohorts != NO_CLASS
-    outside &= carried
-    if carried.sum() >= ENOUGH_TO_JUDGE and outside.sum() > RENUMBERED * carried.sum():
+        cells, reach = table.codes[:, column], slack if isinstance(axis.scale, Line) else 0
+        outside |= (cells < (first - reach)[cohorts]) | (cells >= (after + reach)[cohorts])
+    return outside & (cohorts != NO_CLASS)
+
+
+def _refuse_renumbered(outside: Array, cohorts: Array) -> None:
+    carried = (cohorts != NO_CLASS).sum()
+    if carried >= ENOUGH_TO_JUDGE and outside.sum() > RENUMBERED * carried:
         raise SeriesError(
             "Nearly every row lies outside its last labels: the keys were given out anew, or the steps have changed.",
             "Use a key that stays with its row, and the earlier steps and levels.",
         )
-    return outside
 
 
 def _offset(classes: Array, first: int) -> Array:
