@@ -46,9 +46,14 @@ DECLARE
     tree text;
     lost text;
 BEGIN
-    FOR tree IN UPDATE pganon.hierarchy SET changed_at = now() WHERE name IN (SELECT hierarchy FROM changed) RETURNING name LOOP
+    FOR tree IN
+        UPDATE pganon.hierarchy SET changed_at = now() WHERE name IN (SELECT hierarchy FROM changed) RETURNING name
+    LOOP
         WITH RECURSIVE nodes AS MATERIALIZED (SELECT * FROM pganon.hierarchy_node WHERE hierarchy = tree),
-        rooted AS (SELECT id FROM nodes WHERE parent IS NULL UNION ALL SELECT nodes.id FROM nodes JOIN rooted ON parent = rooted.id)
+        rooted AS (
+            SELECT id FROM nodes WHERE parent IS NULL
+            UNION ALL SELECT nodes.id FROM nodes JOIN rooted ON parent = rooted.id
+        )
         SELECT label INTO lost FROM nodes
         WHERE NOT EXISTS (SELECT FROM rooted WHERE rooted.id = nodes.id)
         ORDER BY id IN (SELECT id FROM changed) DESC LIMIT 1;

@@ -6,7 +6,8 @@ DECLARE
     grantee oid;
 BEGIN
     FOREACH grantee IN ARRAY grantees LOOP
-        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', object, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE',
+                       object, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END);
     END LOOP;
 END $$;
 
@@ -21,7 +22,9 @@ END $$;
 CREATE OR REPLACE PROCEDURE pganon._make_schema_private(schema regnamespace)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    grantees oid[] := ARRAY(SELECT grantee FROM pg_namespace, aclexplode(nspacl) WHERE oid = schema AND grantee <> nspowner);
+    grantees oid[] := ARRAY(
+        SELECT grantee FROM pg_namespace, aclexplode(nspacl) WHERE oid = schema AND grantee <> nspowner
+    );
 BEGIN
     CALL pganon._revoke('SCHEMA ' || schema, grantees);
 END $$;
@@ -36,7 +39,8 @@ BEGIN
     END LOOP;
     -- The other routines run with their caller's rights, so whoever may use the schema may use them.
     FOR each IN
-        SELECT oid::regprocedure AS routine, ARRAY(SELECT grantee FROM aclexplode(proacl) WHERE grantee <> proowner) || 0::oid AS grantees
+        SELECT oid::regprocedure AS routine,
+               ARRAY(SELECT grantee FROM aclexplode(proacl) WHERE grantee <> proowner) || 0::oid AS grantees
         FROM pg_proc WHERE pronamespace = 'pganon'::regnamespace AND prosecdef
     LOOP
         CALL pganon._revoke('ROUTINE ' || each.routine, each.grantees);

@@ -1,5 +1,7 @@
 """Who may read a release."""
 
+from typing import Any
+
 from psycopg.sql import SQL, Composable, Identifier
 
 from pg_anon.db.connection import Connection, lock, records, value, values
@@ -21,27 +23,29 @@ def grant(conn: Connection, relation: str, schema: str, roles: list[str]) -> Non
         _grant(conn, relation, schema, PUBLIC if is_public else role, SQL("SELECT"))
 
 
-def readers(conn: Connection, relation: str) -> list[dict[str, str | None]]:
-    """Each SELECT grant: its role, and its column unless it is on the whole relation."""
+def readers(conn: Connection, relation: str) -> list[dict[str, Any]]:
+    """Each SELECT grant: its role, whether it may be passed on, and its column unless it is on the whole relation."""
     query = """
-        SELECT CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END AS role, attname AS column
+        SELECT CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END AS role,
+               is_grantable, attname AS column
         FROM (SELECT NULL::name AS attname, relacl AS acl FROM pg_class WHERE oid = $1::regclass
               UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = $1::regclass) acls, aclexplode(acl)
         WHERE privilege_type = 'SELECT' AND pg_get_userbyid(grantee) <> current_user"""
     return records(conn, query, relation)
 
 
-def restore(conn: Connection, relation: str, schema: str, earlier: list[dict[str, str | None]]) -> None:
+def restore(conn: Connection, relation: str, schema: str, earlier: list[dict[str, Any]]) -> None:
     columns = values(conn, "SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass", relation)
     for each in earlier:
         if each["column"] in (None, *columns):
             right = SQL("SELECT ({})").format(Identifier(each["column"])) if each["column"] else SQL("SELECT")
-            _grant(conn, relation, schema, each["role"] or PUBLIC, right)
+            _grant(conn, relation, schema, each["role"], right, each["is_grantable"])
 
 
-def _grant(conn: Connection, relation: str, schema: str, role: str, right: Composable) -> None:
+def _grant(conn: Connection, relation: str, schema: str, role: str, right: Composable, grantable: bool = False) -> None:
     grantee, may_use = Identifier(role), "SELECT has_schema_privilege($1, $2, 'USAGE')"
-    conn.execute(SQL("GRANT {} ON {} TO {}").format(right, SQL(relation), grantee))
+    option = SQL("WITH GRANT OPTION" if grantable else "")
+    conn.execute(SQL("GRANT {} ON {} TO {} {}").format(right, SQL(relation), grantee, option))
     if not value(conn, may_use, role, schema):
         lock(conn, "schemas")  # two grants on one schema at once fail
         conn.execute(SQL("GRANT USAGE ON SCHEMA {} TO {}").format(Identifier(schema), grantee))

@@ -15,7 +15,13 @@ from pg_anon.errors import DatabaseError
 ROUTINES = 1  # raise this when sql/ changes in a way that an older program must not undo
 CREATE_SCHEMA = """\
 -- A schema made beforehand spares the publisher the CREATE privilege on the database.
-DO $$ BEGIN IF to_regnamespace('pganon') IS NULL THEN CREATE SCHEMA pganon; END IF; END $$;
+-- Whoever runs this script, the schema's owner owns all that is in it.
+DO $$ BEGIN
+    IF to_regnamespace('pganon') IS NULL THEN
+        CREATE SCHEMA pganon;
+    END IF;
+    PERFORM set_config('role', pg_get_userbyid(nspowner), true) FROM pg_namespace WHERE nspname = 'pganon';
+END $$;
 """
 
 
