@@ -1,32 +1,9 @@
-"""The object that readers query, and replacing it without disturbing them."""
+"""What readers have now: finding it, and withdrawing it."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from psycopg import errors
-from psycopg.sql import SQL, Identifier
-
-from pg_anon.arrays import Array
-from pg_anon.db import grants
-from pg_anon.db.connection import Connection, lock, records, value, values
-from pg_anon.db.source import Source
-from pg_anon.db.storage import TEMPLATE, Writer
-from pg_anon.errors import DatabaseError, UsageError, did_you_mean
-from pg_anon.policy import Policy
-from pg_anon.shape import Released
-
-LOCK_ATTEMPTS = 60
-TABLE_COMMENT = (
-    "Anonymized by pg-anon. Rows with the same generalized columns form a class of several people. "
-    "Bands of different classes may overlap, and some source rows may be left out."
-)
-COMMENTS = {
-    "label": "Generalized {0}: a value, a band or group that contains it, or * for any. NULL where it is unknown.",
-    "low": "The lowest that {0} can be in this row; NULL where there is no lower bound. Sort by this column.",
-    "high": "The highest that {0} can be in this row; NULL where there is no upper bound.",
-    "value": "{0}, unchanged.",
-}
+from pg_anon.db.connection import Connection, records, value, values
+from pg_anon.errors import UsageError, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -65,152 +42,9 @@ def dependents(conn: Connection, relation: str) -> list[str]:
         conn,
         """SELECT DISTINCT ev_class::regclass::text
            FROM pg_depend JOIN pg_rewrite r ON (classid, objid) = ('pg_rewrite'::regclass, r.oid)
-           WHERE (refclassid, refobjid) = ('pg_class'::regclass, to_regclass($1)) AND ev_class <> refobjid ORDER BY 1""",
+           WHERE (refclassid, refobjid) = ('pg_class'::regclass, to_regclass($1)) AND ev_class <> refobjid
+           ORDER BY 1""",
         relation,
-    )
-
-
-class Placement:
-    """Where the next release goes. Made before the long work, so that it can refuse early."""
-
-    def __init__(self, conn: Connection, name: str, policy: Policy, shape: list[Released]) -> None:
-        self._conn, self._name, self._policy, self._shape = conn, name, policy, shape
-        self.relation: str = value(conn, "SELECT format('%I.%I', $1::text, $2::text)", policy.schema, name)
-        self.before = before = find(conn, name)
-        self._old = before if before and is_ours(conn, before.relation, before.storage) else None
-        if self._exists(self.relation) and (self._old is None or self._old.relation != self.relation):
-            raise UsageError(
-                f"{self.relation} exists, and is not a release that pg-anon wrote.",
-                "Rename or drop it, or choose another --name.",
-            )
-        self._swaps = False
-
-    def plan(self) -> None:
-        """Once TEMPLATE exists: can the rows be replaced in place, or must a new table be swapped in?"""
-        if old := self._old:
-            now, wanted = self._columns(old.relation), self._columns(TEMPLATE)
-            is_view, wants_view = old.relation != old.storage, self._policy.form == "view"
-            stays = old.relation == self.relation and is_view == wants_view
-            self._swaps = not (stays and now == wanted)
-            self._extends = stays and is_view and now == wanted[: len(now)]
-            if self._swaps and not self._extends and (views := dependents(self._conn, old.relation)):
-                raise UsageError(
-                    f"The columns, form or schema of {old.relation} must change, and these views depend on it: "
-                    f"{', '.join(views)}.",
-                    "Drop them first, or keep the release as it was.",
-                )
-
-    def write(self, writer: Writer, release: int, classes: Array) -> str:
-        """Returns the relation to verify. Readers see nothing of it before the commit."""
-        self._create_schema()
-        if self._old and not self._swaps:
-            self.storage = self._old.storage
-            writer.replace_rows(self.storage, release, classes)
-            return self.relation
-        self.storage = f"pganon.release_{release}"
-        if self._swaps:
-            writer.create_frozen(self.storage, release, classes)
-            return self.storage  # replacing the view locks readers out, so that comes last
-        writer.create(self.storage)
-        writer.replace_rows(self.storage, release, classes)
-        self._drop_abandoned_storage()
-        self._expose()
-        return self.relation
-
-    def finish(self, release: int, source: Source, private: bool) -> None:
-        """The last step before the commit."""
-        if self._swaps:
-            briefly(self._conn, self.relation, self._swap)
-        if private:
-            self._conn.execute("CALL pganon._make_private($1)", [self.relation])
-        self._conn.execute(
-            """INSERT INTO pganon.publication VALUES ($1, $2, $3, $4, $5::text[]) ON CONFLICT (name) DO UPDATE
-               SET release = $2, relation = $3, storage = $4, sources = excluded.sources, withdrawn = false""",
-            [self._name, release, self.relation, self.storage, list(source.relations.values())],
-        )
-
-    def _swap(self) -> None:
-        conn, old = self._conn, self._old
-        assert old
-        if self._extends:
-            conn.execute(f"CREATE OR REPLACE VIEW {self.relation} AS TABLE {self.storage}".encode())
-            conn.execute(f"DROP TABLE {old.storage}".encode())
-            self._comment(self._comments(self.relation))
-            return
-        readers, comments = grants.readers(conn, old.relation), self._comments(old.relation)
-        if old.relation != old.storage:
-            conn.execute(f"DROP VIEW {old.relation}".encode())
-        conn.execute(f"DROP TABLE {old.storage}".encode())
-        self._expose(comments)
-        grants.restore(conn, self.relation, self._policy.schema, readers)
-
-    def _expose(self, comments: dict[str | None, str] | None = None) -> None:
-        if self._policy.form == "view":
-            self._conn.execute(f"CREATE VIEW {self.relation} AS TABLE {self.storage}".encode())
-            self._conn.execute("CALL pganon._make_private($1)", [self.relation])
-        else:
-            schema, table = Identifier(self._policy.schema), Identifier(self.storage.removeprefix("pganon."))
-            self._conn.execute(
-                SQL("ALTER TABLE pganon.{0} SET SCHEMA {1}; ALTER TABLE {1}.{0} RENAME TO {2}").format(
-                    table, schema, Identifier(self._name)
-                )
-            )
-            self.storage = self.relation
-        self._comment(comments or {})
-
-    def _comment(self, earlier: dict[str | None, str]) -> None:
-        """What people wrote stays; what we wrote follows the column's role."""
-        relation = SQL(self.relation)
-        kind, text = SQL(self._policy.form), earlier.get(None, TABLE_COMMENT)
-        statements = [SQL("COMMENT ON {} {} IS {}").format(kind, relation, text)]
-        for name, source, part in self._shape:
-            ours = {comment.format(source) for comment in COMMENTS.values()}
-            text = earlier[name] if name in earlier and earlier[name] not in ours else COMMENTS[part].format(source)
-            statements.append(SQL("COMMENT ON COLUMN {}.{} IS {}").format(relation, Identifier(name), text))
-        self._conn.execute(SQL("; ").join(statements))
-
-    def _comments(self, relation: str) -> dict[str | None, str]:
-        query = """SELECT attname, description FROM pg_description
-                   LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
-                   WHERE (classoid, objoid) = ('pg_class'::regclass, $1::regclass)"""
-        return dict(self._conn.execute(query, [relation]).fetchall())
-
-    def _create_schema(self) -> None:
-        exists = "SELECT true FROM pg_namespace WHERE nspname = $1"
-        if not value(self._conn, exists, self._policy.schema):
-            lock(self._conn, "schemas")
-            if not value(self._conn, exists, self._policy.schema):
-                self._conn.execute(SQL("CREATE SCHEMA {}").format(Identifier(self._policy.schema)))
-                self._conn.execute(
-                    "CALL pganon._make_schema_private(quote_ident($1)::regnamespace)", [self._policy.schema]
-                )
-
-    def _drop_abandoned_storage(self) -> None:
-        """Someone dropped the view. If they renamed it, it still holds an old release, and this refuses."""
-        if self.before and is_ours(self._conn, self.before.storage, self.before.storage):
-            self._conn.execute(f"DROP TABLE {self.before.storage}".encode())
-
-    def _exists(self, relation: str) -> bool:
-        return value(self._conn, "SELECT to_regclass($1) IS NOT NULL", relation)
-
-    def _columns(self, relation: str) -> list[tuple[object, ...]]:
-        query = """SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute
-                   WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
-        return self._conn.execute(query, [relation]).fetchall()
-
-
-def briefly(conn: Connection, relation: str, change: Callable[[], None]) -> None:
-    """DDL that waits behind a long reader stalls every new reader, so it waits a moment at a time."""
-    for _ in range(LOCK_ATTEMPTS):
-        try:
-            with conn.transaction():
-                conn.execute("SET LOCAL lock_timeout = '100ms'")
-                return change()
-        except (errors.LockNotAvailable, errors.DeadlockDetected):
-            time.sleep(0.2)
-    raise DatabaseError(
-        f"The columns of {relation} must change, and a reader's open transaction is using it.",
-        "Try again when that transaction has ended.",
     )
 
 
