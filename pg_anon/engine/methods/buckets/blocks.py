@@ -16,6 +16,7 @@ JOBS = 64  # blocks travel in batches, because each job carries a copy of the sp
 SAMPLE = 512
 LEAST_SHARE = 1 / 32  # of a part's rows, on each side of its cut
 PASSES = 6
+CROSSING = 20  # a cut is worth half if one row in so many must cross it: each of those widens a whole group
 SUPPLY = 0.25  # a block has at least this share of the values that groups of the least size would need
 
 
@@ -42,38 +43,55 @@ def _run_job(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Ar
     return np.concatenate(parts)
 
 
-def cut(space: Space, codes: Array, bands: Array, quota: Quota, size: int, most_rows: int) -> list[Array]:
-    """The rows of each block, in their given order. `size` is that of a group."""
-    counted = [(bands[:, column], l) for column, l in enumerate(quota.l) if l > 1 and not quota.ratio[column]]
-    bands, ratio = _limit_nulls(bands[:, quota.ratio > 0], quota.ratio[quota.ratio > 0], size)
-    widths = bands.max(axis=0, initial=-1) + 1
-    slots = np.ascontiguousarray(np.where(bands < 0, -1, bands + np.cumsum(widths) - widths), np.int32)
-    counts = np.zeros((2, widths.sum()), np.int64)
-    blocks, parts = [], [np.arange(len(codes))]
-    while parts:
-        rows = parts.pop()
-        if len(rows) <= most_rows:
-            blocks.append(rows)
-            continue
-        offsets = _choose_cut(space, codes, rows, max(LEAST_SHARE, most_rows / 4 / len(rows)), counted)
-        high, own = offsets > 0, slots.take(rows, axis=0)
-        if len(_crowded(own, ratio, high, counts, 1.0)[0]):
-            _rebalance(own, ratio, high, counts, np.argsort(np.abs(2 * offsets - 1), kind="stable"))
-        parts += [rows[high], rows[~high]]
-    return blocks
+class Cutter:
+    """`size` is that of a group."""
 
+    def __init__(self, space: Space, codes: Array, bands: Array, quota: Quota, size: int) -> None:
+        self.space, self.codes = space, codes
+        self.counted = [(bands[:, column], l) for column, l in enumerate(quota.l) if l > 1 and not quota.ratio[column]]
+        bands, self.ratio = _limit_nulls(bands[:, quota.ratio > 0], quota.ratio[quota.ratio > 0], size)
+        widths = bands.max(axis=0, initial=-1) + 1
+        self.slots = np.ascontiguousarray(np.where(bands < 0, -1, bands + np.cumsum(widths) - widths), np.int32)
+        self.counts = np.zeros((2, widths.sum()), np.int64)
 
-def _choose_cut(space: Space, codes: Array, rows: Array, share: float, counted: list[tuple[Array, int]]) -> Array:
-    """[row]: how far above the cut it lies. The best cut that leaves each side enough people and different bands."""
-    sample = np.sort(codes[rows[:: max(len(rows) // SAMPLE, 1)]], axis=0)
-    counted = [(each, l) for each, l in counted if _has_distinct(each, rows, l)]
-    while (found := _best_cut(space, sample, int(share * len(sample)) + 1))[0] >= 0:
-        column, last_low = found
-        offsets = codes[rows, column] - last_low
-        if all(_has_distinct(each, rows[side], l) for each, l in counted for side in (offsets > 0, offsets <= 0)):
-            return offsets
-        sample[:, column] = 0
-    return np.arange(len(rows)) % 2
+    def blocks(self, most_rows: int) -> list[Array]:
+        """The rows of each block, in their given order."""
+        blocks, parts = [], [np.arange(len(self.codes))]
+        while parts:
+            rows = parts.pop()
+            if len(rows) <= most_rows:
+                blocks.append(rows)
+                continue
+            offsets = self._choose(rows, max(LEAST_SHARE, most_rows / 4 / len(rows)))
+            high, slots = offsets > 0, self.slots.take(rows, axis=0)
+            if self._surplus(slots, high):
+                _rebalance(slots, self.ratio, high, self.counts, np.argsort(np.abs(2 * offsets - 1), kind="stable"))
+            parts += [rows.compress(high), rows.compress(~high)]
+        return blocks
+
+    def _choose(self, rows: Array, share: float) -> Array:
+        """[row]: how far above the cut it lies. The best cut that leaves each side enough people and bands."""
+        some = rows[:: max(len(rows) // SAMPLE, 1)]
+        sample, slots = self.codes.take(some, axis=0), self.slots.take(some, axis=0)
+        last_low, saved = _best_cuts(self.space, np.sort(sample, axis=0), int(share * len(some)) + 1)
+        counted = [(codes, l) for codes, l in self.counted if _has_distinct(codes, rows, l)]
+        best, most = np.arange(len(rows)) % 2, -1.0
+        for column in np.argsort(-saved, kind="stable"):
+            if saved[column] <= most:
+                break
+            high = sample[:, column] > last_low[column]
+            worth = saved[column] / (1 + CROSSING * self._surplus(slots, high) / min(high.sum(), (~high).sum()))
+            if worth > most:
+                offsets = self.codes[:, column][rows] - last_low[column]
+                sides = offsets > 0, offsets <= 0
+                if all(_has_distinct(codes, rows[side], l) for codes, l in counted for side in sides):
+                    best, most = offsets, worth
+        return best
+
+    def _surplus(self, slots: Array, high: Array) -> float:
+        """The rows by which bands pass their limits, on both sides of a cut."""
+        crowded, filled = _crowded(slots, self.ratio, high, self.counts, 1.0)
+        return float((crowded[:, 2:] - (filled / self.ratio).T[crowded[:, 1]]).clip(0).sum()) if len(crowded) else 0
 
 
 def _has_distinct(codes: Array, rows: Array, l: int) -> bool:
@@ -90,9 +108,9 @@ def _limit_nulls(bands: Array, ratio: Array, size: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _best_cut(space: Space, ordered: Array, least: int) -> tuple[int, int]:
-    """The column and the cell after which a cut saves most loss. `ordered` has each column sorted by itself."""
-    best, last_low, most, rows = -1, 0, -1.0, len(ordered)
+def _best_cuts(space: Space, ordered: Array, least: int) -> tuple[Array, Array]:
+    """[column]: the cell after which a cut saves most loss, and that loss or -1. Each column is sorted by itself."""
+    last_low, most, rows = np.zeros(ordered.shape[1], np.int32), np.full(ordered.shape[1], -1.0), len(ordered)
     for column in range(ordered.shape[1]):
         first, last = ordered[0, column], ordered[-1, column]
         whole = rows * span_cost(space, column, first, last)
@@ -100,9 +118,9 @@ def _best_cut(space: Space, ordered: Array, least: int) -> tuple[int, int]:
             if ordered[place - 1, column] != ordered[place, column]:
                 saved = whole - place * span_cost(space, column, first, ordered[place - 1, column])
                 saved -= (rows - place) * span_cost(space, column, ordered[place, column], last)
-                if saved > most:
-                    best, last_low, most = column, ordered[place - 1, column], saved
-    return best, last_low
+                if saved > most[column]:
+                    last_low[column], most[column] = ordered[place - 1, column], saved
+    return last_low, most
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from pg_anon.arrays import NO_CLASS, Array
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.balance import Quota, build_quota, donors, thin
-from pg_anon.engine.methods.buckets.blocks import cut, run_blocks
+from pg_anon.engine.methods.buckets.blocks import Cutter, run_blocks
 from pg_anon.engine.methods.buckets.growth import grow_block
 from pg_anon.engine.rows import class_count
 
@@ -58,7 +58,7 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
         waiting = classes == NO_CLASS
         if not waiting.any():
             return classes
-    if waiting.sum() > spare:
+    if waiting.sum() > spare >= 0:  # one wide class, as the last way to stay within the limit
         classes[waiting | donors(quota, bands, classes, waiting)] = class_count(classes)
     return classes
 
@@ -66,7 +66,7 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
 def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
     space, size = task.table.space, max(task.requirement.k, int(quota.l.max()))
     most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
-    blocks = cut(space, codes, bands, quota, size, most_rows)
+    blocks = Cutter(space, codes, bands, quota, size).blocks(most_rows)
     secrets, personalized = len(task.requirement.secrets), task.policy.method == "personalized-buckets"
     work = partial(grow_block, space, quota, size, secrets, personalized)
     return run_blocks(task, work, blocks, codes, bands, weights)
