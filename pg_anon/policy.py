@@ -107,11 +107,16 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return msgspec.to_builtins(self)
+        """In the TOML form, without the settings that have their default."""
+        defaults = {item.encode_name: item.default for item in fields(self)}
+        return {key: value for key, value in msgspec.to_builtins(self).items() if value != defaults[key]}
 
     def changed(self, **settings: Any) -> "Policy":
         """A validated copy with the settings, named as in TOML, that are not None."""
-        return parse_policy(self.to_dict() | {key: value for key, value in settings.items() if value is not None})
+        given = {key: value for key, value in settings.items() if value is not None}
+        if (given.get("method", self.method), given.get("effort", self.effort)) != (self.method, self.effort):
+            given.setdefault("delta", None)  # it belongs to one method at one effort
+        return parse_policy(self.to_dict() | given)
 
     def tightened(self, k: int | None = None, l: int | None = None, t: float | None = None) -> "Policy":
         """A copy with a stricter requirement. A looser one is refused."""
@@ -207,8 +212,10 @@ def _convert(settings: Mapping[str, Any], model: type[Any], where: str) -> Any:
     try:
         return msgspec.convert(dict(settings), model)
     except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace(" | null", "")
-        raise UsageError(f"Bad setting in {where}: {problem}.", "docs/policies.md lists the keys.") from None
+        problem, _, key = str(error).replace("`", "").replace(" | null", "").partition(" - at $.")
+        raise UsageError(
+            f"Bad {key or 'settings'} in {where}: {problem[0].lower()}{problem[1:]}.", "See docs/policies.md."
+        ) from None
 
 
 def _parse_column(name: str, settings: Any) -> ColumnPolicy:

@@ -139,7 +139,12 @@ def test_rows_that_fail_the_check_are_rolled_back(db):
 
 @pytest.mark.parametrize(
     ("type_", "values"),
-    [("numeric", ["1.0", "1.00"]), ("float8", ["0", "-0"]), ("citext", ["Ann", "ANN"]), ("interval", ["1 day", "24:00"])],
+    [
+        ("numeric", ["1.0", "1.00"]),
+        ("float8", ["0", "-0"]),
+        ("citext", ["Ann", "ANN"]),
+        ("interval", ["1 day", "24:00"]),
+    ],
 )
 def test_equal_values_that_print_differently(db, type_, values):
     db.admin("CREATE EXTENSION citext")

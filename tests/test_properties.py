@@ -112,7 +112,9 @@ def test_random_releases_keep_the_promise(db, method, effort):
 
 
 @settings(max_examples=40)
-@given(seed=st.integers(0, 10**6), classes=st.integers(1, 5), model=st.sampled_from(MODELS), secret=st.sampled_from("sv"))
+@given(
+    seed=st.integers(0, 10**6), classes=st.integers(1, 5), model=st.sampled_from(MODELS), secret=st.sampled_from("sv")
+)
 def test_the_engine_the_sql_and_the_definitions_agree(db, seed, classes, model, secret):
     frame = random_frame(seed, 40)
     frame["n"] = np.random.default_rng(seed).permutation(40) % classes
@@ -124,7 +126,9 @@ def test_the_engine_the_sql_and_the_definitions_agree(db, seed, classes, model, 
 
     columns = {"n": QUASI, secret: SENSITIVE | {"bands": "exact"}, "p": PERSON}
     policy = parse_policy({"k": 7, "columns": columns} | model)
-    assert build_requirement(read_frame(frame, policy), policy, {}).met(frame["n"].to_numpy(np.int32)).tolist() == expected
+    assert (
+        build_requirement(read_frame(frame, policy), policy, {}).met(frame["n"].to_numpy(np.int32)).tolist() == expected
+    )
     checked = pg_anon.verify(db.dsn, table="source", quasi=["n"], sensitive=[secret], person="p", k=7, **model)
     assert checked.passed == all(expected)
     if "t" in model:

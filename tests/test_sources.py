@@ -9,14 +9,20 @@ from tests.tables import KEEP, QUASI, SENSITIVE, class_sizes, create, is_publish
 
 def test_awkward_names(db, cli):
     db.sql(
-        '''CREATE SCHEMA "Ward A";
+        """CREATE SCHEMA "Ward A";
            CREATE TABLE "Ward A"."Patients" (
-               "it's $1" int PRIMARY KEY, "Birth Date" date, "select" text, "年龄" int, "50%" text, "a""b" text, class int, n int
+               "it's $1" int PRIMARY KEY, "Birth Date" date, "select" text, "年龄" int, "50%" text, "a""b" text,
+               class int, n int
            );
            INSERT INTO "Ward A"."Patients"
-           SELECT n, date '1980-01-01' + n * 9, 'x' || mod(n, 2), n, 's' || mod(n, 3), 'k', 1, 2 FROM generate_series(1, 40) n'''
+           SELECT n, date '1980-01-01' + n * 9, 'x' || mod(n, 2), n, 's' || mod(n, 3), 'k', 1, 2
+           FROM generate_series(1, 40) n"""
     )
-    columns = dict.fromkeys(["Birth Date", "select", "年龄", "class"], QUASI) | {"50%": SENSITIVE, 'a"b': KEEP, "n": KEEP}
+    columns = dict.fromkeys(["Birth Date", "select", "年龄", "class"], QUASI) | {
+        "50%": SENSITIVE,
+        'a"b': KEEP,
+        "n": KEEP,
+    }
     publish(db, columns, table='"Ward A"."Patients"', k=4, t=0.5)
     db.sql('UPDATE "Ward A"."Patients" SET "年龄" = 7 WHERE "年龄" = 30')
     assert cli("publish", "--table", '"Ward A"."Patients"').exit_code == 0
@@ -86,7 +92,9 @@ def test_a_query_is_read_on_the_users_search_path(db):
     assert class_sizes(db, "x", release="halves") == {(str(n),): 2 for n in range(4)}
 
 
-@pytest.mark.parametrize("query", ["SELECT 1 AS x; DROP TABLE source", "DELETE FROM source RETURNING x", "SELECT x FROM nope"])
+@pytest.mark.parametrize(
+    "query", ["SELECT 1 AS x; DROP TABLE source", "DELETE FROM source RETURNING x", "SELECT x FROM nope"]
+)
 def test_a_query_is_one_select(db, query):
     create(db, "x int", range(9))
     with pytest.raises(UsageError, match="query is not valid"):
@@ -167,7 +175,8 @@ def test_kept_columns_of_any_type_are_unchanged(db):
     publish(db, {"x": QUASI} | dict.fromkeys("jabpmv", KEEP))
     printed = "SELECT (j, a, b, p, m, v)::text FROM {}"
     assert db.sql(printed.format("anonymized.source")) == db.sql(printed.format("source"))
-    types = "SELECT atttypid, atttypmod FROM pg_attribute WHERE attrelid = %s::regclass AND attname ~ '^[jabpmv]$' ORDER BY attname"
+    types = """SELECT atttypid, atttypmod FROM pg_attribute
+               WHERE attrelid = %s::regclass AND attname ~ '^[jabpmv]$' ORDER BY attname"""
     assert db.sql(types, ["anonymized.source"]) == db.sql(types, ["source"])
 
 

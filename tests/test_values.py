@@ -111,7 +111,7 @@ def test_top_coding_on_a_listed_hierarchy(db):
 
 def test_text_arrives_intact_and_a_real_star_is_no_generalization(db):
     values = ["", " ", "a\tb", "a\nb", "\\N", 'say "{x}",', "NULL", "a\x1fb", "=1+1", "😀"]
-    assert released(db, "text", [*values, "*", '"*"']) == [*values, "\"*\"'", '"*"']
+    assert released(db, "text", [*values, "*", '"*"']) == [*values, '"*"\'', '"*"']
     before = labels(db)
     pg_anon.publish(db.dsn, table="source")
     assert labels(db) == before
@@ -120,7 +120,7 @@ def test_text_arrives_intact_and_a_real_star_is_no_generalization(db):
 def test_unknown_values_are_refused_with_a_query_that_lists_them(db):
     pg_anon.save_hierarchy(db.dsn, "h", Tree([("a", "A"), ("007", "A")]))
     create(db, "x text, n int", [("a", 7), ("MARKER", 8), ("MARKER", 8), ("?", None)])
-    for column, rule, listed in (("x", {"missing": ["?"]}, "MARKER"), ("n", {}, "8")):
+    for column, rule, listed in (("x", {"missing": ["?"]}, "MARKER"), ("n", {}, 8)):
         with pytest.raises(UsageError, match=rf'"{column}" has 1 value\(s\), in 2 row\(s\)') as refusal:
             publish(db, {column: QUASI | {"hierarchy": "h"} | rule})
         assert "MARKER" not in str(refusal.value)

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 from pg_anon.db import hierarchies, policies, publication
 from pg_anon.db.connection import Connection
-from pg_anon.db.source import Source, lookup_table, open_source
+from pg_anon.db.source import Source, is_key, lookup_table, open_source
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy import Hierarchy
 from pg_anon.policy import DEFAULT_K, Policy, parse_policy
 
 if TYPE_CHECKING:
     from pg_anon.draft import Draft
+
+MOST_KEYS_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ def draft_for(
     asked = {"name": name, "table": source.table, "query": query, "k": DEFAULT_K if k is None else k}
     bare = parse_policy(asked | {"columns": {"any": {"role": "quasi"}}})  # bad flags are refused before the sampling
     drafted = draft(profile(conn, source), bare.k, l)
-    return parse_policy(asked | {"l": l, "columns": drafted.columns}), drafted
+    possible_keys = [] if source.key else drafted.possible_keys[:MOST_KEYS_TRIED]
+    key = next(([column] for column in possible_keys if is_key(conn, source, column)), [])
+    return parse_policy(asked | {"l": l, "key": key, "columns": drafted.columns}), drafted
 
 
 def save_draft(conn: Connection, policy: Policy, new_hierarchies: dict[str, Hierarchy]) -> policies.StoredPolicy:

@@ -107,6 +107,11 @@ def _kind(values: pd.Index) -> Kind:
     return KINDS.get(pd.api.types.infer_dtype(values), "text")
 
 
+def _is_narrow(series: pd.Series) -> bool:
+    """Such floats are labelled by the digits that they print, and their bounds must be as narrow."""
+    return str(series.dtype).lower() in ("float32", "float[pyarrow]")
+
+
 def _distinct(series: pd.Series) -> tuple[Array, pd.Index]:
     try:
         codes, values = series.factorize()
@@ -130,8 +135,8 @@ def _column(series: pd.Series, missing: list[str]) -> Column:
         numbers = values.to_numpy(np.int64)
         return Column.sorting(codes, numbers, kind)
     if kind == "float":
-        narrow = str(values.dtype).lower() in ("float32", "float16")  # by the digits that they print
-        return Column.sorting(codes, (values.astype(str) if narrow else values).to_numpy(np.float64), kind)
+        numbers = values.to_numpy(np.float32).astype(str) if _is_narrow(series) else values.to_numpy()
+        return Column.sorting(codes, numbers.astype(np.float64), kind)
     if kind in TICKS:
         moments = values.to_numpy() if kind == "date" else pd.to_datetime(values, utc=True).tz_localize(None).to_numpy()
         return Column.sorting(codes, moments.astype(TICKS[kind]).view(np.int64), kind)
@@ -159,7 +164,7 @@ def _label_array(labels: Labels, part: str, source: pd.Series) -> Any:
     if kind == "decimal":
         return pd.array([text and Decimal(text) for text in known], dtype=object)
     if kind not in TICKS:
-        parse, dtype = (int, "Int64") if kind == "integer" else (float, "Float64")
+        parse, dtype = (int, "Int64") if kind == "integer" else (float, "Float32" if _is_narrow(source) else "Float64")
         return pd.array([text and parse(text) for text in known], dtype=dtype)
     moments = np.array([text and int(text) for text in known], TICKS[kind])
     if kind == "date":

@@ -2,7 +2,7 @@
 
 import click
 
-from pg_anon.cli import demo, hierarchy, policy, publish, releases
+from pg_anon.cli import demo, hierarchy, inspect, policy, publish, releases
 from pg_anon.cli.options import dsn_option
 
 
@@ -27,6 +27,9 @@ def main(dsn: str | None) -> None:
 for command in (
     demo.demo,
     hierarchy.hierarchy,
+    inspect.plan,
+    inspect.report,
+    inspect.export,
     policy.init,
     policy.policy,
     publish.publish,

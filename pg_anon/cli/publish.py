@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from pg_anon.api.results import Release
 
 MOST_COLUMNS_NAMED = 12
+NEXT_STEPS = """
+To release it, review the policy, apply it, and publish again:
+  pg-anon policy show {0} > policy.toml
+  pg-anon policy apply policy.toml    # or, to take the draft as it is: pg-anon policy approve {0}
+  pg-anon publish --name {0} --grant ROLE"""
 
 
 @click.command(cls=options.Command)
@@ -88,12 +93,7 @@ def print_release(release: "Release") -> None:
     for warning in release.warnings:
         click.echo(f"Warning: {warning}", err=True)
     if release.preview:
-        name = shlex.quote(release.name)
-        click.echo(
-            f"\nTo release it, approve the draft:  pg-anon policy approve {name}"
-            f"\nor edit it first:                  pg-anon policy show {name} > policy.toml; pg-anon policy apply policy.toml"
-            f"\nand then:                          pg-anon publish --name {name} --grant ROLE"
-        )
+        click.echo(NEXT_STEPS.format(shlex.quote(release.name)))
 
 
 def _detail(item: Any) -> str:

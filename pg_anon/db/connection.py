@@ -8,6 +8,7 @@ import psycopg
 from psycopg import errors
 from psycopg.abc import Query
 from psycopg.rows import dict_row
+from psycopg.sql import Identifier
 
 from pg_anon.errors import ConnectionLostError, DatabaseError, PgAnonError, UsageError
 
@@ -20,8 +21,6 @@ Dsn: TypeAlias = "str | Engine | None"
 OLDEST_SERVER = 14
 SEARCH_PATH = "pg_catalog, pg_temp"
 SETTINGS = {
-    "search_path": SEARCH_PATH,
-    "client_encoding": "UTF8",
     "TimeZone": "UTC",
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
@@ -61,14 +60,14 @@ def _open(dsn: Dsn) -> Connection:
         conn.rollback()
         return conn
     try:
-        return psycopg.connect(dsn or "", fallback_application_name="pg-anon")
+        return psycopg.connect(dsn or "", fallback_application_name="pg-anon", client_encoding="UTF8")
     except psycopg.ProgrammingError:  # its message could repeat a password
         raise UsageError(
             "The DSN is not a connection string.", "Write postgresql://user@host/database, or host=... dbname=..."
         ) from None
     except psycopg.OperationalError as error:
         raise ConnectionLostError(
-            f"Cannot connect to PostgreSQL: {str(error).splitlines()[0].removeprefix('connection failed: ')}.",
+            f"Cannot connect to PostgreSQL: {str(error).splitlines()[0].split(': ', 1)[-1]}.",
             "Check that the server is running, and --dsn or PGHOST, PGPORT, PGDATABASE and PGUSER.",
         ) from None
 
@@ -76,15 +75,12 @@ def _open(dsn: Dsn) -> Connection:
 def _pin_settings(conn: Connection) -> None:
     if conn.info.server_version < OLDEST_SERVER * 10_000:
         raise DatabaseError("The server is too old.", f"Use PostgreSQL {OLDEST_SERVER} or later.")
-    conn.execute(
-        """SELECT pg_catalog.set_config('pganon.users_path', pg_catalog.array_to_string(ARRAY(
-               SELECT pg_catalog.quote_ident(s::pg_catalog.text) FROM pg_catalog.unnest(pg_catalog.current_schemas(false)) s
-           ), ', '), false)"""
-    )
+    schemas = value(conn, "SELECT pg_catalog.current_schemas(false)")
+    settings = SETTINGS | {"pganon.users_path": ", ".join(Identifier(schema).as_string() for schema in schemas)}
     conn.execute("SELECT pg_catalog.set_config('search_path', $1, false)", [SEARCH_PATH])
     conn.execute(
         "SELECT set_config(n, v, false) FROM unnest($1::text[], $2::text[]) s (n, v)",
-        [[*SETTINGS], [*SETTINGS.values()]],
+        [[*settings], [*settings.values()]],
     )
     # The first frees the locks of a killed client. Not every server or reused session accepts these.
     for setting in ("client_connection_check_interval = '1s'", "temp_buffers = '256MB'"):
@@ -130,8 +126,8 @@ def explain(error: psycopg.Error) -> PgAnonError:
         )
     if not state.startswith(SAFE_TO_SHOW):
         return DatabaseError(
-            f"PostgreSQL raised {type(error).__name__} (SQLSTATE {state}); its message is withheld, as it may hold data.",
-            "Select from the source in psql to see it.",
+            f"PostgreSQL raised {type(error).__name__} ({state}); its message is withheld, as it may hold data.",
+            "If the source is a view or a query, select from it in psql to see why.",
         )
     if "row-level security" in message:
         return DatabaseError(

@@ -70,7 +70,7 @@ def _paths(name: str, nodes: list[list[Any]]) -> list[tuple[str, ...]]:
                 path.append(label)
             if node is not None:
                 raise UsageError(
-                    f'Node "{label}" of hierarchy "{name}" is in a cycle, or more than {limits.HIERARCHY_DEPTH} levels deep.',
+                    f'Node "{label}" of hierarchy "{name}" is in a cycle, or too many levels deep.',
                     "Give it another parent in pganon.hierarchy_node.",
                 )
             paths.append(tuple(path))

@@ -66,7 +66,9 @@ def load(conn: Connection, series: SeriesHead) -> Series:
         np.concatenate([np.empty(0, dtype), *(parse_array(chunk[index], dtype) for chunk in chunks)])
         for index, dtype in enumerate((np.int64, np.int32, np.int32, np.bool_))
     ]
-    return Series(Ledger(*arrays), load_labels(conn, series.latest, series.labelled), series.settings, series.fingerprint)
+    return Series(
+        Ledger(*arrays), load_labels(conn, series.latest, series.labelled), series.settings, series.fingerprint
+    )
 
 
 def load_labels(conn: Connection, release: int, labelled: list[str]) -> dict[str, Labels]:

@@ -63,8 +63,9 @@ def add_event(conn: Connection, release: int, action: str, detail: str | None = 
 def entries(conn: Connection, name: str | None = None) -> list[LogEntry]:
     """Oldest first."""
     query = """
-        SELECT r.*, ARRAY(SELECT to_jsonb(e) - '{id,release}'::text[] FROM pganon.event e WHERE release = r.id ORDER BY id)
-                   AS events,
+        SELECT r.*, ARRAY(
+                   SELECT to_jsonb(e) - '{id,release}'::text[] FROM pganon.event e WHERE release = r.id ORDER BY id
+               ) AS events,
                CASE WHEN EXISTS (SELECT FROM pganon.event WHERE release = r.id AND action = 'withdraw') THEN 'withdrawn'
                     WHEN r.id IN (SELECT release FROM pganon.publication) THEN 'current' ELSE 'replaced' END AS state
         FROM pganon.release r WHERE name = coalesce($1, name) ORDER BY id"""

@@ -4,8 +4,8 @@ import random
 
 from psycopg import sql
 
-from pg_anon.db.connection import Connection, value
-from pg_anon.db.source import Source
+from pg_anon.db.connection import Connection
+from pg_anon.db.source import Source, select_quietly
 from pg_anon.draft.profiles import COMPOUND_TYPE, ColumnProfile, summarize
 
 SAMPLE_CELLS = 1_000_000
@@ -16,17 +16,17 @@ CELL_CHARACTERS = 200
 def profile(conn: Connection, source: Source) -> list[ColumnProfile]:
     """The sample is spread over all rows, since the first rows of a sorted table say little about the rest."""
     columns = list(source.columns.values())
-    rows = value(conn, sql.SQL("SELECT count(*) FROM {}").format(source.view))
+    [(rows,)] = select_quietly(conn, sql.SQL("SELECT count(*) FROM {}").format(source.view))
     share = min(SAMPLE_ROWS, SAMPLE_CELLS / max(len(columns), 1)) / max(rows, 1)
     cells = [
-        sql.NULL
-        if COMPOUND_TYPE.fullmatch(column.type)
-        else sql.SQL("left({}::text, {})").format(sql.Identifier(column.name), CELL_CHARACTERS)
+        sql.SQL("NULL AS {0}" if COMPOUND_TYPE.fullmatch(column.type) else "left({0}::text, {1}) AS {0}").format(
+            sql.Identifier(column.name), CELL_CHARACTERS
+        )
         for column in columns
     ]
     query = sql.SQL("SELECT {} FROM {} WHERE random() < {}").format(sql.SQL(", ").join(cells), source.view, share)
     conn.execute("SELECT setseed(0)")  # the same table gets the same draft
-    sample = conn.execute(query).fetchall()
+    sample = select_quietly(conn, query)
     conn.execute("SELECT setseed($1)", [random.SystemRandom().random()])
     is_one_table = len(source.relations) == 1 and source.table is not None  # a join repeats even a primary key
     return [

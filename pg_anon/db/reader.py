@@ -89,7 +89,9 @@ def _packed(item: Wanted, separator: str) -> Composable:
         cells = SQL("string_agg({}(({})::{}), '')").format(SQL(PACKED[item.type][0]), item.cell, SQL(item.type))
     else:
         cells = SQL("textsend(string_agg(({})::text, {}))").format(item.cell, separator)
-    return SQL("{}, string_agg(int4send(n), '') FILTER (WHERE num_nulls({}) = 1)").format(cells, item.cell)
+    # As text, a composite of NULLs is not NULL.
+    cell = SQL("({})::text").format(item.cell) if item.type == "text" else item.cell
+    return SQL("{}, string_agg(int4send(n), '') FILTER (WHERE {} IS NULL)").format(cells, cell)
 
 
 def _unpacked(item: Wanted, sent: bytes | None, separator: str) -> Any:

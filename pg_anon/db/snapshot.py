@@ -14,6 +14,12 @@ from pg_anon.policy import Policy
 from pg_anon.progress import Progress
 
 TABLE = "pg_temp.pganon_snapshot"
+LEAVES = "FROM pganon.hierarchy_node WHERE hierarchy = {2} AND is_value"
+UNKNOWN_TEXTS = f"SELECT ({{0}})::text FROM {{1}} WHERE {{0}} IS NOT NULL EXCEPT SELECT label {LEAVES};"
+UNKNOWN_NUMBERS = (
+    "SELECT {0} FROM {1} WHERE {0} IS NOT NULL "
+    f"EXCEPT SELECT label::numeric {LEAVES} AND label ~ '^-?[0-9]+[.]?[0-9]*$';"
+)
 
 
 @dataclass(frozen=True)
@@ -54,16 +60,9 @@ class Snapshot:
     def unknown_values(self, name: str) -> str:
         """A query for the values that a column's hierarchy lacks. The message itself must not hold them."""
         column, rule = self.source.columns[name], self.policy.columns[name]
-        cell = Identifier(name).as_string()
-        known = f"SELECT label FROM pganon.hierarchy_node WHERE hierarchy = {Literal(rule.hierarchy).as_string()} AND is_value"
-        if column.kind in NUMBERS:
-            known = known.replace(
-                "label", "CASE WHEN label ~ '^-?[0-9]+[.]?[0-9]*$' THEN trim_scale(label::numeric)::text END", 1
-            )
-        text = f"trim_scale({cell}::text::numeric)::text" if column.kind in NUMBERS else f"{cell}::text"
         source = self.source.table or f"({(self.policy.query or '').strip().rstrip(';')}) AS source"
-        present = _present(Identifier(name), column, rule.missing).as_string()
-        return f"SELECT {text} FROM {source} WHERE {present} IS NOT NULL EXCEPT {known};"
+        query = SQL(UNKNOWN_NUMBERS if column.kind in NUMBERS else UNKNOWN_TEXTS)
+        return query.format(_present(Identifier(name), column, rule.missing), SQL(source), rule.hierarchy).as_string()
 
     def _wanted(self, name: str) -> Wanted:
         column, rule = self.source.columns[name], self.policy.columns[name]

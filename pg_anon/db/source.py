@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 from psycopg import errors
 from psycopg.sql import SQL, Composable, Identifier, Literal
@@ -207,18 +208,31 @@ def read_quietly(conn: Connection, statement: Composable) -> None:
         conn.execute(SQL("DO {}").format(Literal(body)))
 
 
+def select_quietly(conn: Connection, query: Composable) -> list[Any]:
+    """The rows of a query over a source. Its columns need different names."""
+    read_quietly(conn, SQL("CREATE TABLE pg_temp.pganon_result AS {}").format(query))
+    rows = conn.execute("TABLE pg_temp.pganon_result").fetchall()
+    conn.execute("DROP TABLE pg_temp.pganon_result")
+    return rows
+
+
+def is_key(conn: Connection, source: Source, column: str) -> bool:
+    """Does every row have a value of its own?"""
+    query = SQL("SELECT pg_catalog.count(DISTINCT {}) = pg_catalog.count(*) AS is_key FROM {}")
+    return select_quietly(conn, query.format(Identifier(column), source.view))[0][0]
+
+
 def count_values(conn: Connection, table: str, column: str) -> dict[str, int]:
     source = open_source(conn, table)
     if column not in source.columns:
         raise UsageError(f'{source} has no column "{column}".', did_you_mean(column, source.columns))
-    counts = SQL('SELECT {0}::text COLLATE "C", count(*) FROM {1} WHERE {0} IS NOT NULL GROUP BY 1 LIMIT {2}')
-    return dict(conn.execute(counts.format(Identifier(column), source.view, limits.HIERARCHY_LEAVES + 1)).fetchall())
+    counts = SQL('SELECT {0}::text COLLATE "C" AS value, count(*) FROM {1} WHERE {0} IS NOT NULL GROUP BY 1 LIMIT {2}')
+    return dict(select_quietly(conn, counts.format(Identifier(column), source.view, limits.HIERARCHY_LEAVES + 1)))
 
 
 def select(conn: Connection, query: str) -> list[tuple[str | None, ...]]:
-    """The rows of a user's query, as text."""
+    """The distinct rows of a user's query, as text."""
     source = open_source(conn, query=query)
     columns = SQL(", ").join(SQL("{}::pg_catalog.text").format(Identifier(name)) for name in source.columns)
-    with users_search_path(conn):
-        rows = SQL("SELECT DISTINCT {} FROM {} LIMIT {}").format(columns, source.view, 2 * limits.HIERARCHY_LEAVES + 1)
-        return sorted(conn.execute(rows).fetchall(), key=lambda row: [cell or "" for cell in row[::-1]])
+    rows = SQL("SELECT DISTINCT {} FROM {} LIMIT {}").format(columns, source.view, limits.HIERARCHY_LEAVES + 1)
+    return sorted(select_quietly(conn, rows), key=lambda row: [cell or "" for cell in row[::-1]])

@@ -67,7 +67,8 @@ class Writer:
         return SQL(
             """SELECT {outputs}
                FROM (SELECT *, {keys} FROM (SELECT {payload} FROM {snapshot}) r ORDER BY {names} OFFSET 0) r
-               JOIN (SELECT {labels} FROM pganon.ledger_class WHERE release = $1 ORDER BY class OFFSET 0) c USING (class)
+               JOIN (SELECT {labels} FROM pganon.ledger_class WHERE release = $1 ORDER BY class OFFSET 0) c
+               USING (class)
                ORDER BY {qualified}"""
         ).format(
             outputs=SQL(", ").join(outputs),

@@ -29,6 +29,7 @@ class Draft(Struct):
     columns: dict[str, dict[str, Any]] = {}  # as in the TOML form
     left_out: dict[str, str] = {}
     hierarchies: dict[str, Hierarchy] = {}
+    possible_keys: list[str] = []  # best first; the sample cannot prove them
 
 
 def draft(profiles: list[ColumnProfile], k: int, l: int | None = None) -> Draft:
@@ -71,7 +72,13 @@ def draft(profiles: list[ColumnProfile], k: int, l: int | None = None) -> Draft:
         {name: result.columns[name] for name in in_order if name in result.columns},
         {name: result.left_out[name] for name in in_order if name in result.left_out},
         result.hierarchies,
+        [column.name for column in sorted(profiles, key=lambda column: not column.unique) if _may_be_key(column)],
     )
+
+
+def _may_be_key(column: ColumnProfile) -> bool:
+    is_named_so = ends_in(names.KEY, words(column.name))
+    return (column.unique or is_named_so) and column.distinct == column.sampled
 
 
 def _check(result: Draft, sensitive: list[str], l: int | None) -> None:

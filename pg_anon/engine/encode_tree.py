@@ -74,7 +74,7 @@ def _number_prefixes(
     digits = prefixes.digits
     if not digits or column.kind in TIMES or rule.top is not None or rule.bottom is not None:
         raise UsageError(
-            f'Prefixes of the {column.kind} column "{name}" need whole numbers of a known length, and no top or bottom.',
+            f'Prefixes of the {column.kind} column "{name}" need codes of a known length, and no top or bottom.',
             f'Build hierarchy "{rule.hierarchy}" with --digits, or use bands.',
         )
     texts = [number_text(value).zfill(digits) for value in column.values.tolist()]

@@ -28,7 +28,7 @@ def is_whole(values: Array) -> bool:
     """Whole numbers get labels such as 30-34, whatever type they are kept in."""
     if values.dtype.kind == "i":
         return True
-    return bool(len(values) and -(2**53) < values[0] and values[-1] < 2**53 and (values % 1 == 0).all())
+    return bool(len(values) and values[0] > -(2**53) and values[-1] < 2**53 and (values % 1 == 0).all())
 
 
 def default_step(values: Array, counts: Array, kind: Kind) -> Step:
@@ -39,11 +39,14 @@ def default_step(values: Array, counts: Array, kind: Kind) -> Step:
         return "1"
     running = np.cumsum(counts)
     usual = values[np.searchsorted(running, running[-1] * np.array([0.01, 0.99]))]
-    spreads = [float(high) / 2 - float(low) / 2 for low, high in (usual, values[[0, -1]])]
-    half = next((spread for spread in (*spreads, abs(float(values[0]))) if spread and isfinite(spread)), 1)
-    wanted = max(log10(half) + log10(2 / BANDS_IN_USUAL_RANGE), 0 if is_whole(values) else -300)
+    spread = _spread(usual) or _spread(values) or abs(Decimal(str(values[0]))) or Decimal(1)
+    wanted = max(float((spread / BANDS_IN_USUAL_RANGE).log10()), 0 if is_whole(values) else -300)
     digit = min((1, 2, 5, 10), key=lambda digit: abs(log10(digit) - wanted % 1))
     return format(Decimal(digit).scaleb(floor(wanted)), "f")
+
+
+def _spread(values: Array) -> Decimal:
+    return Decimal(str(values[-1])) - Decimal(str(values[0]))
 
 
 def ladder(step: Step, values: Array, at_least: int) -> list[Step]:
@@ -51,7 +54,7 @@ def ladder(step: Step, values: Array, at_least: int) -> list[Step]:
     if step in CALENDAR:
         return list(CALENDAR)[list(CALENDAR).index(step) :]
     steps = [Decimal(step)]
-    spread = Decimal(str(values[-1])) - Decimal(str(values[0])) if len(values) else 0
+    spread = _spread(values) if len(values) else 0
     while len(steps) < MOST_LEVELS:
         by_five = steps[-1] == 1 or steps[-1].normalize().as_tuple().digits == (2,)
         wider = steps[-1] * (5 if by_five else 2)
