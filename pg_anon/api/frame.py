@@ -117,7 +117,9 @@ def _distinct(series: pd.Series) -> tuple[Array, pd.Index]:
         codes, values = series.factorize()
     except TypeError:  # lists and dicts
         codes, values = series.map(str, na_action="ignore").factorize()
-    return codes, values.astype(values.categories.dtype) if isinstance(values, pd.CategoricalIndex) else values
+    if isinstance(values, pd.CategoricalIndex):
+        return codes, values.astype(values.categories.dtype)
+    return codes, pd.Index(values)
 
 
 def _column(series: pd.Series, missing: list[str]) -> Column:
@@ -140,8 +142,8 @@ def _column(series: pd.Series, missing: list[str]) -> Column:
     if kind in TICKS:
         moments = values.to_numpy() if kind == "date" else pd.to_datetime(values, utc=True).tz_localize(None).to_numpy()
         return Column.sorting(codes, moments.astype(TICKS[kind]).view(np.int64), kind)
-    texts = [str(value).lower() if isinstance(value, bool | np.bool_) else str(value) for value in values.tolist()]
-    return Column.sorting(codes, np.array(texts, object), kind)
+    words = [str(value).lower() if isinstance(value, bool | np.bool_) else str(value) for value in values.tolist()]
+    return Column.sorting(codes, np.array(words, object), kind)
 
 
 def _release_order(frame: pd.DataFrame, policy: Policy, classes: Array) -> Array:
@@ -165,9 +167,9 @@ def _label_array(labels: Labels, part: str, source: pd.Series) -> Any:
         return pd.array([text and Decimal(text) for text in known], dtype=object)
     if kind not in TICKS:
         parse, dtype = (int, "Int64") if kind == "integer" else (float, "Float32" if _is_narrow(source) else "Float64")
-        return pd.array([text and parse(text) for text in known], dtype=dtype)
+        return pd.Series([text and parse(text) for text in known], dtype=dtype).array
     moments = np.array([text and int(text) for text in known], TICKS[kind])
     if kind == "date":
-        return pd.array(moments.astype(object), dtype=object)
+        return pd.Series(moments.astype(object), dtype=object).array
     zone = getattr(source.dtype, "tz", None)
     return pd.array(moments).tz_localize("UTC").tz_convert(zone) if zone else pd.array(moments)

@@ -141,7 +141,7 @@ def _release(
         placement.plan()
         engine.refuse_if_too_large(snapshot)
         rows = snapshot.read(conn, stages, for_series=not preview)
-        series = earlier and ledger.load(conn, earlier)
+        series = ledger.load(conn, earlier) if earlier else None
     step = engine.step(snapshot, rows, hierarchies, series, preview)
     classes, requirement = step.outcome.classes, _requirement(policy, shape, step)
     del rows, series

@@ -19,6 +19,9 @@ STAGES = {
     "write": "Writing the release",
     "verify": "Verifying in SQL",
     "vacuum": "Freeing the last release's space",
+    "risk": "Measuring risk",
+    "compare": "Comparing with the source",
+    "export": "Writing the file",
 }
 FIRST_RUN = "Compiling the engine for this machine. This happens once, and takes up to half a minute."
 LONG_WORK_SECONDS = 5

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import psycopg
 from psycopg import errors
-from psycopg.abc import Query
 from psycopg.rows import dict_row
-from psycopg.sql import Identifier
+from psycopg.sql import SQL, Composed, Identifier
 
 from pg_anon.errors import ConnectionLostError, DatabaseError, PgAnonError, UsageError
 
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Engine
 
 Connection: TypeAlias = psycopg.Connection[Any]
+Query: TypeAlias = str | SQL | Composed
 Dsn: TypeAlias = "str | Engine | None"
 
 OLDEST_SERVER = 14

@@ -16,6 +16,11 @@ from pg_anon.shape import Released
 
 TEMPLATE = "pg_temp.pganon_release"
 MICROSECONDS_A_DAY = 86_400_000_000
+SELECT_RELEASE = f"""
+    SELECT {{0}}
+    FROM (SELECT {{1}} FROM {snapshot.TABLE} ORDER BY {{3}} OFFSET 0) payload
+    JOIN (SELECT {{2}} FROM pganon.ledger_class WHERE release = $1 ORDER BY class OFFSET 0) labels USING (class)
+    ORDER BY {{3}}"""
 
 
 class Writer:
@@ -54,31 +59,22 @@ class Writer:
 
     def _select_release(self) -> Composed:
         """$1 is the release, and $2 the class of each row."""
-        rows, position = self._rows, {name: n for n, name in enumerate(sorted(self._rows.policy.having("quasi")), 1)}
-        labels, payload, order, outputs = [SQL("class")], [SQL("($2::int[])[n] AS class")], [SQL("class")], []
+        rows, quasi = self._rows, sorted(self._rows.policy.having("quasi"))
+        labels: list[Composable] = [SQL("class")]
+        payload: list[Composable] = [SQL("($2::int[])[n] AS class")]
+        order: list[Composable] = [SQL("class")]
+        outputs = []
         for number, (name, source, part) in enumerate(self._shape):
-            column, alias = rows.source.columns[source], Identifier(f"v{number}")
+            column, alias, key = rows.source.columns[source], Identifier(f"v{number}"), Identifier(f"s{number}")
             if part == "value":
-                payload.append(SQL("{} AS {}").format(rows.column(source), alias))
-                order.append(_sort_key(alias, column))
+                cell = rows.column(source)
+                payload.append(SQL("{} AS {}, {} AS {}").format(cell, alias, _sort_key(cell, column), key))
+                order.append(key)
             else:
-                labels.append(SQL("{} AS {}").format(_label(part, position[source], column), alias))
+                labels.append(SQL("{} AS {}").format(_label(part, quasi.index(source) + 1, column), alias))
             outputs.append(SQL("{} AS {}").format(alias, Identifier(name)))
-        return SQL(
-            """SELECT {outputs}
-               FROM (SELECT *, {keys} FROM (SELECT {payload} FROM {snapshot}) r ORDER BY {names} OFFSET 0) r
-               JOIN (SELECT {labels} FROM pganon.ledger_class WHERE release = $1 ORDER BY class OFFSET 0) c
-               USING (class)
-               ORDER BY {qualified}"""
-        ).format(
-            outputs=SQL(", ").join(outputs),
-            payload=SQL(", ").join(payload),
-            snapshot=SQL(snapshot.TABLE),
-            labels=SQL(", ").join(labels),
-            keys=SQL(", ").join(SQL("{} AS {}").format(key, Identifier(f"s{n}")) for n, key in enumerate(order)),
-            names=SQL(", ").join(Identifier(f"s{n}") for n in range(len(order))),
-            qualified=SQL(", ").join(Identifier("r", f"s{n}") for n in range(len(order))),
-        )
+        lists = (SQL(", ").join(items) for items in (outputs, payload, labels, order))
+        return SQL(SELECT_RELEASE).format(*lists)
 
 
 def _sort_key(cell: Identifier, column: SourceColumn) -> Composable:

@@ -80,7 +80,7 @@ def snap(values: Array, step: Step, kind: Kind, whole: bool, largest: float | No
             return low, low + (Decimal(step) - gap)
     if values.dtype.kind == "i":
         limit = int(largest or np.iinfo(np.int64).max)
-        roomy = values if max(-int(values[0]), int(values[-1]), width) < 2**62 else values.astype(object)
+        roomy = values if max(-int(values[0]), int(values[-1]), int(width)) < 2**62 else values.astype(object)
         low = roomy // int(width) * int(width)
         return np.maximum(low, -limit - 1).astype(np.int64), np.minimum(low + int(width) - 1, limit).astype(np.int64)
     return _snap_floats(values, width, gap, largest or np.finfo(np.float64).max)
