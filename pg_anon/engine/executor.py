@@ -1,11 +1,16 @@
 """Where independent blocks run."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from pg_anon.errors import UsageError
+
+Result = TypeVar("Result")
+IN_FLIGHT = 32
 
 
 @contextmanager
@@ -30,3 +35,14 @@ def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iter
         ) from None
     with client:
         yield client.get_executor(pure=False)
+
+
+def run_in_order(executor: Executor, work: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+    """Like `executor.map`, but it makes each call's arguments only when the workers will soon need them."""
+    running: deque[Future[Result]] = deque()
+    for arguments in calls:
+        running.append(executor.submit(work, *arguments))
+        if len(running) >= IN_FLIGHT:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()

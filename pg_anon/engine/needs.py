@@ -71,22 +71,33 @@ def sort_codes(codes: Array) -> None:
 @kernel
 def is_diverse(counts: Array, model: int, l: int, c: float) -> bool:
     """Do these counts, all above 0, meet one of the l-diversity models?"""
-    if l == 1 or len(counts) < l or model == DISTINCT:
-        return l == 1 or len(counts) >= l
-    total, top, weighted = 0, 0, 0.0
+    return diversity_gap(counts, model, l, c) == 0
+
+
+@kernel
+def diversity_gap(counts: Array, model: int, l: int, c: float) -> float:
+    """0 if they do, and else about how many rows of other values they lack."""
+    missing = float(max(l - len(counts), 0))
+    if l == 1 or model == DISTINCT:
+        return missing if l > 1 else 0.0
+    total, top = 0, 0
     for count in counts:
-        total, top, weighted = total + count, max(top, count), weighted + count * np.log(count)
-    if model == FREQUENCY:
-        return top * l <= total
+        total, top = total + count, max(top, count)
+    if model == FREQUENCY or total == 0:
+        return max(missing, float(top * l - total))
     if model == ENTROPY:
-        return bool(np.log(total) - weighted / total >= np.log(l) - ROUNDING)
+        weighted = 0.0
+        for count in counts:
+            weighted += count * np.log(count)
+        entropy = np.log(total) - weighted / total
+        return missing if entropy >= np.log(l) - ROUNDING else max(missing, total * (np.log(l) - entropy))
     rising, tail = np.empty(len(counts), np.int32), 0
     for index in range(len(counts)):
         rising[index] = counts[index]
     sort_codes(rising)
     for index in range(len(counts) - l + 1):
         tail += rising[index]
-    return top < c * tail
+    return missing if top < c * tail else max(missing, top / c - tail + 0.5)
 
 
 @kernel
@@ -116,25 +127,28 @@ def distance(needs: Needs, column: int, ranks: Array, counts: Array) -> float:
 
 
 @kernel
-def meets(needs: Needs, rows: Array) -> bool:
-    """Would these rows (int32) stand as a class?"""
-    if len(rows) < needs.k or (len(needs.person) and len(tally(needs.person[:], rows)[0]) < needs.k):
-        return False
+def shortfall(needs: Needs, rows: Array) -> float:
+    """0 if these rows (int32) would stand as a class, and else about how many more they need."""
+    lack = float(max(needs.k - (len(tally(needs.person[:], rows)[0]) if len(needs.person) else len(rows)), 0))
     for column in range(len(needs.l)):
         if needs.l[column] > 1:
             counts = tally(needs.band[:, column], rows)[1]
-            if not is_diverse(counts, needs.model[column], needs.l[column], needs.c[column]):
-                return False
+            lack += diversity_gap(counts, needs.model[column], needs.l[column], needs.c[column])
         if needs.t[column] != NO_T:
             ranks, counts = tally(needs.value[:, column], rows)
-            if distance(needs, column, ranks, counts) > needs.t[column] + ROUNDING:
-                return False
-    return True
+            apart = distance(needs, column, ranks, counts)
+            if apart > needs.t[column] + ROUNDING:
+                lack += len(rows) * (apart - needs.t[column])
+    return lack
 
 
 @kernel
+def shortfalls(needs: Needs, rows: Array, starts: Array) -> Array:
+    lack = np.empty(len(starts) - 1)
+    for group in range(len(lack)):
+        lack[group] = shortfall(needs, rows[starts[group] : starts[group + 1]])
+    return lack
+
+
 def each_meets(needs: Needs, rows: Array, starts: Array) -> Array:
-    met = np.empty(len(starts) - 1, np.bool_)
-    for group in range(len(met)):
-        met[group] = meets(needs, rows[starts[group] : starts[group + 1]])
-    return met
+    return shortfalls(needs, rows, starts) == 0

@@ -1,17 +1,38 @@
 """The shared last step of every method: classes that fall short of the requirement merge, or are left out."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
 from pg_anon.engine.kernel import kernel
+from pg_anon.engine.needs import Needs, shortfall, shortfalls
 from pg_anon.engine.requirement import Requirement
-from pg_anon.engine.rows import class_count, class_sizes, renumber
+from pg_anon.engine.rows import class_count, class_sizes, members, renumber
 from pg_anon.engine.space import Space, boxes, span_cost
 from pg_anon.engine.table import Table
 
 PAIRS_PER_ROUND = 4_000_000  # with few short classes, each can afford to look at every other class
 NARROWEST_SEARCH = 64
-PATIENT_ROUNDS = 6  # after these, a class that is still short takes twice as many partners each round
+TRIALS = 16  # a short class tries so many of the nearest partners, and as many from all over the table
+ROWS_PER_ROW = 128  # what its trials may read in one round, for each of its rows
+PATIENT_ROUNDS = 8  # after these, a class that is still short takes twice as many partners each round
+
+
+class Round(NamedTuple):
+    """The classes during one round of merging."""
+
+    low: Array  # [class, column]: its box
+    high: Array
+    size: Array  # [class]; 0 once it is gone
+    loss: Array  # [class]
+    lack: Array  # [class]: its shortfall
+    into: Array  # [class]: itself, the class that took it, or NO_CLASS
+    after: Array  # [class]: a ring of the classes that have merged
+    rows: Array  # as from `members`, at the start of the round
+    starts: Array
+    trial: Array  # scratch [row]
+    bound: Array  # scratch [class]
 
 
 def drop_short(requirement: Requirement, classes: Array, first: int = 0) -> Array:
@@ -31,26 +52,48 @@ def settle(
     first: int = 0,
     at_least: tuple[Array, Array] | None = None,
 ) -> Array:
-    """Merge each short class with a near one, or leave it out where that loses less and `may_suppress` rows allow.
+    """Merge each short class with near ones that cure it, or leave it out where that loses less and `may_suppress` rows allow.
 
     Classes below number `first` take no part. `at_least` has boxes that the classes already show.
     """
+    if not _short(requirement, classes, first).any():
+        return classes
+    merged = _merge_until_met(table, requirement, classes, may_suppress, first, at_least)
+    if merged is None:  # not even all of them together stand
+        return drop_short(requirement, classes, first)
+    if may_suppress:
+        dropped = drop_short(requirement, classes, first)
+        if (dropped == NO_CLASS).sum() <= may_suppress and table.loss(dropped) < table.loss(merged):
+            return dropped
+    return merged
+
+
+def _merge_until_met(
+    table: Table,
+    requirement: Requirement,
+    classes: Array,
+    may_suppress: int,
+    first: int,
+    at_least: tuple[Array, Array] | None,
+) -> Array | None:
     low, high = boxes(table.codes, classes, class_count(classes))
     if at_least:
         low, high = np.minimum(low, at_least[0][: len(low)]), np.maximum(high, at_least[1][: len(low)])
-    rounds = 0
-    while (short := _short(requirement, classes, first)).any():
-        sizes = class_sizes(classes)
+    count, partners = len(low), 0.5**PATIENT_ROUNDS
+    while True:
+        needs, (rows, starts) = requirement.against(classes != NO_CLASS).needs, members(classes, count)
+        sizes, lack = np.diff(starts), shortfalls(needs, rows, starts)
         live = np.flatnonzero(sizes[first:]) + first
+        if not (short := np.count_nonzero(lack[live])):
+            return classes
         if len(live) == 1:
-            return drop_short(requirement, classes, first)
-        reach = max(NARROWEST_SEARCH, PAIRS_PER_ROUND // int(short.sum()))
+            return None
+        reach = max(NARROWEST_SEARCH, PAIRS_PER_ROUND // short)
         order = live if reach >= len(live) else _near_order(table.space, low, high, live)
-        spare = may_suppress - int((classes == NO_CLASS).sum())
-        partners = 2 ** max(rounds - PATIENT_ROUNDS, 0)
-        classes = renumber(classes, _merge(table.space, low, high, sizes, short, order, reach, partners, spare))
-        rounds += 1
-    return classes
+        into, after, (loss, bound) = np.arange(count), np.arange(count), np.zeros((2, count))
+        state = Round(low, high, sizes, loss, lack, into, after, rows, starts, np.empty_like(rows), bound)
+        _merge(table.space, needs, state, order, reach, max(int(partners), 1), may_suppress - len(classes) + len(rows))
+        classes, partners = renumber(classes, into), min(2 * partners, count)
 
 
 def _short(requirement: Requirement, classes: Array, first: int) -> Array:
@@ -84,50 +127,93 @@ def _widest(space: Space, low: Array, high: Array) -> Array:
 
 
 @kernel
-def _joint_cost(space: Space, low: Array, high: Array, one: int, other: int) -> float:
+def _merge(space: Space, needs: Needs, state: Round, order: Array, reach: int, partners: int, spare: int) -> None:
+    """One round: each short class takes up to so many partners, or is left out."""
+    low, high, size, loss, into = state.low, state.high, state.size, state.loss, state.into
+    for group in order:
+        loss[group] = _joint_loss(space, low, high, size, group, group) / 2
+    for place, group in enumerate(order):
+        budget = ROWS_PER_ROW * size[group] + TRIALS * reach
+        for _ in range(partners):
+            if not size[group] or not state.lack[group]:
+                break
+            partner, price, lack, budget = _choose(space, needs, state, order, place, reach, budget)
+            if size[group] <= spare and size[group] < loss[group] + price * state.lack[group]:
+                spare, size[group], into[group] = spare - size[group], 0, NO_CLASS
+            elif partner == NO_CLASS:
+                break
+            else:
+                loss[group] = _joint_loss(space, low, high, size, group, partner)
+                for column in range(low.shape[1]):
+                    low[group, column] = min(low[group, column], low[partner, column])
+                    high[group, column] = max(high[group, column], high[partner, column])
+                state.after[group], state.after[partner] = state.after[partner], state.after[group]
+                size[group], state.lack[group] = size[group] + size[partner], lack
+                size[partner], into[partner] = 0, group
+    for group in order[::-1]:  # a class is taken only by one whose turn is later, so the chains are short from there
+        while into[group] != NO_CLASS and into[into[group]] != into[group]:
+            into[group] = into[into[group]]
+
+
+@kernel
+def _choose(
+    space: Space, needs: Needs, state: Round, order: Array, place: int, reach: int, budget: int
+) -> tuple[int, float, float, int]:
+    """The partner that adds least loss for the shortfall that it cures, or else the nearest.
+
+    Gives that price, what the two would still lack, and the rest of the budget too.
+    """
+    low, high, size, loss, lacks, group = state.low, state.high, state.size, state.loss, state.lack, order[place]
+    near = order[max(place - reach, 0) : place + reach + 1]
+    bound = state.bound[: len(near)]  # the price, if the two were cured in full
+    for index, other in enumerate(near):
+        bound[index] = np.inf
+        if other != group and size[other]:
+            added = _joint_loss(space, low, high, size, group, other) - loss[group] - loss[other]
+            bound[index] = added / (lacks[group] + lacks[other])
+
+    partner, least, left = NO_CLASS, np.inf, lacks[group]
+    for trial in range(2 * TRIALS):
+        other = order[(place + trial * len(order) * 13 // (2 * TRIALS)) % len(order)]
+        if trial < TRIALS:
+            index = 0
+            for later in range(len(near)):
+                index = later if bound[later] < bound[index] else index
+            if bound[index] >= least:
+                break
+            other, bound[index] = near[index], np.inf
+        if other == group or not size[other]:
+            continue
+        added = _joint_loss(space, low, high, size, group, other) - loss[group] - loss[other]
+        both = lacks[group] + lacks[other]
+        if added / both >= least:
+            continue
+        lack, price = lacks[group], added / lacks[group]  # with no time for a trial: hope, and look next round
+        if size[group] + size[other] <= budget:
+            lack, budget = _joint_shortfall(needs, state, group, other), budget - size[group] - size[other]
+            price = added / (both - lack) if both - lack > 1e-9 * both else np.inf
+        if price < least or partner == NO_CLASS:
+            partner, least, left = other, price, lack
+    return partner, least, left, budget
+
+
+@kernel
+def _joint_loss(space: Space, low: Array, high: Array, size: Array, one: int, other: int) -> float:
     cost = 0.0
     for column in range(low.shape[1]):
         cost += span_cost(
             space, column, min(low[one, column], low[other, column]), max(high[one, column], high[other, column])
         )
-    return cost
+    return cost * (size[one] + size[other])
 
 
 @kernel
-def _merge(
-    space: Space,
-    low: Array,
-    high: Array,
-    sizes: Array,
-    short: Array,
-    order: Array,
-    reach: int,
-    partners: int,
-    spare: int,
-) -> Array:
-    """One round. Updates the boxes, and returns the class that each class has become."""
-    into, loss = np.arange(len(sizes)), np.zeros(len(sizes))
-    for group in order:
-        loss[group] = sizes[group] * _joint_cost(space, low, high, group, group)
-    for place, group in enumerate(order):
-        for _ in range(partners if short[group] and sizes[group] else 0):
-            partner, least = NO_CLASS, np.inf
-            for other in order[max(place - reach, 0) : place + reach + 1]:
-                if other != group and sizes[other]:
-                    joint = (sizes[group] + sizes[other]) * _joint_cost(space, low, high, group, other)
-                    if joint - loss[other] < least:
-                        partner, least = other, joint - loss[other]
-            if sizes[group] <= spare and sizes[group] < least:
-                spare, sizes[group], into[group] = spare - sizes[group], 0, NO_CLASS
-                break
-            if partner == NO_CLASS:
-                break
-            for column in range(low.shape[1]):
-                low[group, column] = min(low[group, column], low[partner, column])
-                high[group, column] = max(high[group, column], high[partner, column])
-            loss[group], sizes[group] = least + loss[partner], sizes[group] + sizes[partner]
-            sizes[partner], into[partner] = 0, group
-    for group in order:
-        while into[group] != NO_CLASS and into[into[group]] != into[group]:
-            into[group] = into[into[group]]
-    return into
+def _joint_shortfall(needs: Needs, state: Round, one: int, other: int) -> float:
+    count = 0
+    for group in (one, other):
+        part, end = group, count + state.size[group]
+        while count < end:
+            for row in state.rows[state.starts[part] : state.starts[part + 1]]:
+                state.trial[count], count = row, count + 1
+            part = state.after[part]
+    return shortfall(needs, state.trial[:count])

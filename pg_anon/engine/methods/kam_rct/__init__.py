@@ -3,18 +3,11 @@
 import numpy as np
 
 from pg_anon.engine.methods import Grouping, Task
-from pg_anon.engine.rows import number_equal_rows
-from pg_anon.engine.settle import _near_order
+from pg_anon.engine.methods.kam_rct import paper, search
 
 
 def group(task: Task) -> Grouping:
-    """Runs of k rows, in an order that keeps near rows together."""
-    table, needs = task.table, task.requirement.needs
-    if not len(table):
+    """Rows that cannot be made to stand come back in short classes."""
+    if not len(task.table):
         return Grouping(np.empty(0, np.int32))
-    others = [extra.reshape(len(table), -1) + 1 for extra in (needs.band, needs.value, needs.person) if extra.size]
-    rows = np.argsort(number_equal_rows(np.column_stack([table.codes, *others]))[0])
-    classes = np.empty(len(table), np.int32)
-    classes[_near_order(table.space, table.codes, table.codes, rows)] = np.arange(len(table)) // needs.k
-    task.advance(1.0)
-    return Grouping(classes)
+    return (paper if task.policy.effort == "paper" else search).group(task)

@@ -1,0 +1,46 @@
+"""Small pieces that let the compiler turn loops over float32 arrays into vector instructions."""
+
+import numpy as np
+
+from pg_anon.arrays import Array
+from pg_anon.engine.methods.kam_rct.inner import inner
+
+ZERO, FAR = np.float32(0), np.float32(1e30)
+VECTOR = 32  # arrays are padded to a multiple of this, so that no loop ends in scalar steps
+
+
+@inner
+def lesser(one: float, other: float) -> float:
+    """Unlike min, which minds NaN, this is one instruction."""
+    return one if one < other else other
+
+
+@inner
+def greater(one: float, other: float) -> float:
+    return one if one > other else other
+
+
+@inner
+def fill(values: Array, value: float) -> None:
+    for place in range(len(values)):
+        values[place] = value
+
+
+@inner
+def add_widths(costs: Array, lows: Array, highs: Array, low: float, high: float, cap: float) -> None:
+    """Add what one term of each box costs when it also covers low to high."""
+    for place in range(len(costs)):
+        costs[place] += lesser(greater(highs[place], high) - lesser(lows[place], low), cap)
+
+
+@inner
+def place_of_least(values: Array) -> int:
+    """Floats become integers in the same order, with the place in the lowest bits, so one minimum finds both."""
+    bits, mask, least = values.view(np.int32), np.int32(VECTOR - 1), np.int32(2**31 - 1)
+    while mask < len(values) - 1:
+        mask = np.int32(2 * mask + 1)
+    for place in range(len(values)):
+        ordered = np.int32(bits[place] ^ np.int32((bits[place] >> 31) & (2**31 - 1)))
+        key = np.int32(np.int32(ordered & ~mask) | np.int32(place))
+        least = key if key < least else least
+    return np.int64(least & mask)
