@@ -45,12 +45,10 @@ def _shuffle(task: Task) -> Array:
 
 
 def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota, spare: int) -> Array:
-    """Rows that their block cannot place try again together; past `spare`, with the rows of groups that have room."""
+    """Rows that their block cannot place try again together, and then with the rows of groups that have room."""
     classes, waiting = np.full(len(codes), NO_CLASS, np.int32), np.ones(len(codes), bool)
     for attempt in range(REGROUPINGS + 2):
         if attempt > 1:
-            if waiting.sum() <= max(spare, 0):
-                return classes
             waiting |= donors(quota, bands, classes, waiting)
         rows = np.flatnonzero(waiting)
         found = _group_blocks(task, codes.take(rows, axis=0), bands.take(rows, axis=0), weights[rows], quota)
