@@ -24,7 +24,7 @@ FLOAT_DIGITS = 15  # a decimal of this many digits survives a trip through float
 class Column:
     """A source column as sorted distinct values, and each row's place among them (-1 for NULL)."""
 
-    codes: Array
+    codes: Array  # of the narrowest type that fits
     values: Array
     kind: Kind
     largest: float | None = None  # of the source's type: a bound must fit it too
@@ -35,7 +35,12 @@ class Column:
         distinct, place = np.unique(values, return_inverse=True)
         if distinct.dtype.kind == "f":
             distinct = distinct + 0.0  # -0 and 0 are one value, with one label
-        return cls(np.append(place, -1).astype(np.int32)[codes], distinct, kind, largest)
+        return cls(np.append(place, -1).astype(code_type(len(distinct)))[codes], distinct, kind, largest)
+
+
+def code_type(count: int) -> np.dtype:
+    """With room for -1, and for adding 1."""
+    return np.min_scalar_type(-count - 2)
 
 
 def fit_floats(decimals: Array) -> bool:

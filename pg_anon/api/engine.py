@@ -1,12 +1,11 @@
 """Running the engine on a snapshot, within the resources that the caller allows."""
 
-import os
-import re
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pg_anon.api.memory import parse_budget, rows_per_part
 from pg_anon.arrays import NO_CLASS, Series
 from pg_anon.db.snapshot import Rows, Snapshot
 from pg_anon.errors import UnknownValuesError, UsageError
@@ -16,25 +15,16 @@ from pg_anon.progress import Progress
 if TYPE_CHECKING:
     from pg_anon.engine.series import Step
 
-BASE_BYTES, BYTES_PER_ROW, BYTES_PER_CELL = 300 * 2**20, 120, 16
-
 
 class Engine:
     def __init__(self, stages: Progress, jobs: int | None, memory: int | str | None, scheduler: str | None) -> None:
         if jobs is not None and jobs < 1:
             raise UsageError(f"{jobs} is no number of jobs.", "Use 1 or more.")
         self._stages, self._jobs, self._scheduler = stages, jobs, scheduler
-        self._budget = _bytes(memory) if memory else os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        self._budget = parse_budget(memory)
 
     def refuse_if_too_large(self, snapshot: Snapshot) -> None:
-        columns = len(snapshot.policy.having("quasi", "sensitive", "person"))
-        needed = BASE_BYTES + snapshot.rows * (BYTES_PER_ROW + BYTES_PER_CELL * columns)
-        if needed > self._budget:
-            raise UsageError(
-                f"{snapshot.rows:,} rows of {columns} columns need about {needed / 2**20:,.0f} MB of memory, "
-                f"and the budget is {self._budget / 2**20:,.0f} MB.",
-                "Raise --memory, or use fewer quasi-identifiers.",
-            )
+        rows_per_part(self._budget, snapshot.rows, snapshot.policy)
 
     @contextmanager
     def running(self, snapshot: Snapshot) -> Iterator[Executor]:
@@ -56,9 +46,10 @@ class Engine:
         from pg_anon.engine.identity import identify
 
         policy, stages = snapshot.policy, self._stages
+        part_rows = rows_per_part(self._budget, snapshot.rows, policy)
         with self.running(snapshot) as executor:
             if preview:
-                outcome = pipeline.anonymize(rows.columns, policy, hierarchies, executor, stages)
+                outcome = pipeline.anonymize(rows.columns, policy, hierarchies, executor, stages, part_rows)
                 return series.Step(outcome, None, outcome.classes != NO_CLASS)
             with stages.stage("encode"):
                 identity = identify(rows.columns, rows.keys, rows.unread)
@@ -69,15 +60,6 @@ class Engine:
                 )
             if earlier:
                 return series.advance(earlier, rows.columns, identity, policy, hierarchies, executor, stages)
-            outcome = pipeline.anonymize(rows.columns, policy, hierarchies, executor, stages)
+            outcome = pipeline.anonymize(rows.columns, policy, hierarchies, executor, stages, part_rows)
             with stages.stage("label"):
                 return series.start(outcome, identity, policy)
-
-
-def _bytes(memory: int | str) -> int:
-    if isinstance(memory, int):
-        return memory
-    size = re.fullmatch(r"(\d+\.?\d*) *([MGT])i?B?", memory.strip(), re.IGNORECASE)
-    if not size:
-        raise UsageError(f'"{memory}" is no amount of memory.', "Write it like 800MB or 4GB.")
-    return int(float(size[1]) * 1024 ** ("MGT".index(size[2].upper()) + 2))

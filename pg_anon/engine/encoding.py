@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pg_anon.arrays import ORDERED, Array, Column, Labels
+from pg_anon.arrays import ORDERED, Array, Column, Labels, code_type
 from pg_anon.engine import steps
 from pg_anon.engine.axis import Axis
 from pg_anon.engine.encode_line import choose_step, level_steps, line_spans
@@ -15,6 +15,7 @@ from pg_anon.errors import UsageError
 from pg_anon.hierarchy import Bands, Dates, Hierarchy
 from pg_anon.policy import ColumnPolicy, Policy
 
+ROWS_IN_CACHE = 16_384
 STAR_LEVEL = -1  # how a series remembers `*`, whose number moves when a hierarchy grows
 
 
@@ -24,12 +25,12 @@ def encode(
     hierarchies: Mapping[str, Hierarchy],
     settings: dict[str, Any],
     earlier: Mapping[str, Labels] | None = None,
+    narrow: bool = False,
 ) -> Table:
     """`settings` supplies the steps and levels that a series has fixed, and takes the steps that are chosen here."""
     rules = policy.having("quasi")
-    axes = []
-    codes = np.empty((len(columns[next(iter(rules))].codes), len(rules)), np.int32)
-    for index, (name, rule) in enumerate(rules.items()):
+    axes, cell_of_code = [], {}
+    for name, rule in rules.items():
         if rule.hierarchy and rule.hierarchy not in hierarchies:
             raise UsageError(f'Column "{name}" needs the hierarchy "{rule.hierarchy}".', "Pass it in `hierarchies`.")
         hierarchy = hierarchies[rule.hierarchy] if rule.hierarchy else None
@@ -37,8 +38,14 @@ def encode(
             name, columns[name], rule, hierarchy, policy.method == "full-domain", settings, (earlier or {}).get(name)
         )
         axes.append(axis)
-        codes[:, index] = np.roll(cells, -1)[columns[name].codes]  # NULL comes first in cells, and is code -1
-    return Table(axes, codes)
+        cell_of_code[name] = np.roll(cells, -1)  # NULL comes first in cells, and is code -1
+    dtype = code_type(max(axis.cells for axis in axes)) if narrow else np.int32
+    table = np.empty((len(columns[axes[0].name].codes), len(axes)), dtype)
+    for start in range(0, len(table), ROWS_IN_CACHE):
+        rows = slice(start, start + ROWS_IN_CACHE)
+        for index, name in enumerate(rules):
+            table[rows, index] = cell_of_code[name].take(columns[name].codes[rows])
+    return Table(axes, table)
 
 
 def _axis(

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pg_anon.arrays import NO_CLASS, Array, Column, Labels
-from pg_anon.engine import methods
 from pg_anon.engine.encoding import STAR_LEVEL, encode
 from pg_anon.engine.feasibility import refuse_if_impossible
 from pg_anon.engine.labels import print_classes
+from pg_anon.engine.methods import Task
+from pg_anon.engine.parts import group_in_parts
 from pg_anon.engine.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import compact, renumber
 from pg_anon.engine.settle import drop_short, settle
@@ -37,16 +38,18 @@ def anonymize(
     hierarchies: Mapping[str, Hierarchy],
     executor: Executor,
     progress: Progress,
+    part_rows: int | None = None,
 ) -> Outcome:
-    """A first release, which owes nothing to an earlier one."""
+    """A first release, which owes nothing to an earlier one. A method sees at most `part_rows` rows at a time."""
     settings: dict[str, Any] = {}
     with progress.stage("encode"):
         requirement = build_requirement(columns, policy, settings)
         may_suppress = int(policy.max_suppression * requirement.rows + 1e-9)
         refuse_if_impossible(requirement, may_suppress)
-        table = encode(columns, policy, hierarchies, settings)
+        table = encode(columns, policy, hierarchies, settings, narrow=part_rows is not None)
     with progress.stage("group"):
-        grouping = methods.group(methods.Task(table, requirement, policy, may_suppress, executor, progress.advance))
+        task = Task(table, requirement, policy, may_suppress, executor, progress.advance)
+        grouping = group_in_parts(task, part_rows)
         if grouping.levels is None:
             classes = compact(settle(table, requirement, compact(grouping.classes), may_suppress))
         else:

@@ -110,7 +110,9 @@ def build_requirement(columns: Mapping[str, Column], policy: Policy, settings: d
     """`settings` supplies the band edges that a series has fixed, and takes those that are chosen here."""
     secrets = [_secret(name, columns[name], policy, settings) for name in policy.having("sensitive")]
     rows = len(columns[next(iter(policy.having("quasi")))].codes)
-    return Requirement(policy.k, columns[policy.person].codes if policy.person else None, secrets, rows)
+    return Requirement(
+        policy.k, columns[policy.person].codes.astype(np.int32) if policy.person else None, secrets, rows
+    )
 
 
 def _secret(name: str, column: Column, policy: Policy, settings: dict[str, Any]) -> Secret:
@@ -119,7 +121,8 @@ def _secret(name: str, column: Column, policy: Policy, settings: dict[str, Any])
         raise UsageError(f'Column "{name}" is not a number, so it has no bands or ordered distance.', "Drop the key.")
     if numeric:  # as in the SQL checks
         column = Column.sorting(column.codes, column.values.astype(np.float64), "float")
-    counts = class_sizes(column.codes, len(column.values))
+    codes = column.codes.astype(np.int32)
+    counts = class_sizes(codes, len(column.values))
 
     edges = rule.bands if isinstance(rule.bands, list) else None
     if isinstance(rule.bands, int) or (numeric and rule.bands is None):
@@ -130,4 +133,4 @@ def _secret(name: str, column: Column, policy: Policy, settings: dict[str, Any])
         elif name not in fixed and len(counts) > MANY_VALUES:
             fixed[name] = kmeans_edges(column.values, counts, max(DEFAULT_BANDS, 2 * (rule.l or 1)))
         edges = fixed.get(name)
-    return Secret(name, rule, column.codes, column.values, edges, numeric and rule.distance != "equal", counts)
+    return Secret(name, rule, codes, column.values, edges, numeric and rule.distance != "equal", counts)

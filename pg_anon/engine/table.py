@@ -15,31 +15,35 @@ from pg_anon.engine.space import Space, boxes, build_space
 @dataclass(frozen=True)
 class Table:
     axes: list[Axis]
-    codes: Array  # int32 [row, column]: the row's cell
+    cells: Array  # [row, column]: the row's cell, in a type that may be narrower than the kernels' int32
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return len(self.cells)
+
+    @cached_property
+    def codes(self) -> Array:
+        return self.cells.astype(np.int32, copy=False)
 
     @cached_property
     def space(self) -> Space:
         return build_space(self.axes)
 
     def take(self, rows: Array) -> "Table":
-        return Table(self.axes, self.codes[rows])
+        return Table(self.axes, self.cells[rows])
 
     def coarsen(self, levels: Sequence[int]) -> "Table":
         """The same rows, with each column's cells raised to a level."""
-        axes, codes = [], np.empty_like(self.codes)
+        axes, codes = [], np.empty_like(self.cells)
         for column, (axis, level) in enumerate(zip(self.axes, levels, strict=True)):
             coarse, bands = axis.coarsen(level)
             axes.append(coarse)
-            codes[:, column] = bands[self.codes[:, column]]
+            codes[:, column] = bands[self.cells[:, column]]
         return Table(axes, codes)
 
     def spans(self, classes: Array, at_least: Array | None = None) -> Array:
         """[class, column, 2]: the narrowest label over each class's rows, and over its span in `at_least`."""
         count = class_count(classes) if at_least is None else len(at_least)
-        low, high = boxes(self.codes, classes, count)
+        low, high = boxes(self.cells, classes, count)
         spans = np.empty((count, len(self.axes), 2), np.int32)
         for column, axis in enumerate(self.axes):
             start = np.append(axis.spans[0, :, 0], axis.scale.last)[low[:, column].clip(max=axis.cells)]
