@@ -70,7 +70,7 @@ def claim(check: "Check") -> str:
 
 def remarks(option: "Option") -> str:
     flags = {
-        "looser than the approved policy": option.looser,
+        "looser than approved": option.looser,
         "continues the series": option.continues,
         "needs --fresh": option.needs_fresh,
     }

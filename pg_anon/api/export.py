@@ -61,7 +61,7 @@ def export(
                 verification = _verify(conn, published.name)
             entry, release = log.entries(conn, published.name)[-1], open_source(conn, published.relation)
             rows = entry.figures["rows_published"]
-            with stages.stage("Writing the file"):
+            with stages.stage("export"):
                 warnings = _write(conn, release, file, chosen, mark_text, rows, stages)
         _refuse_unless_released(publication.require(conn, published.name))  # it may have been withdrawn meanwhile
         file.flush()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ from pg_anon.engine.risk import Risk, SourceRisk, count_classes, source_risk
 from pg_anon.errors import DatabaseError, PrivacyError, SeriesError, UsageError
 from pg_anon.hierarchy import Hierarchy
 from pg_anon.policy import METHODS, Effort, Policy
-from pg_anon.progress import Listener, Progress
+from pg_anon.progress import COMPILING, Listener, Progress
 from pg_anon.shape import released_columns
 
 SAMPLE_ROWS = 5
@@ -120,7 +121,7 @@ def plan(
     k and method default to the policy's, and the method "all" stands for every one.
     """
     stages = Progress(progress)
-    engine = Engine(stages, jobs, memory, None)
+    engine = Engine(Progress(lambda stage, _: stages.compiling() if stage == COMPILING else None), jobs, memory, None)
     ks = sorted({k} if isinstance(k, int) else set(k or ()))
     methods = [method] if isinstance(method, str) else list(dict.fromkeys(method or ()))
     if unknown := set(methods) - {*METHODS, "all"}:
@@ -138,13 +139,13 @@ def plan(
                 snapshot = take_snapshot(conn, subject.source, policy)
                 engine.refuse_if_too_large(snapshot)
                 rows = snapshot.read(conn, stages, for_series=subject.approved and bool(past.series or policy.key))
-            with stages.stage("Measuring risk"):
+            with stages.stage("risk"):
                 risk = source_risk(rows.columns, policy)
-            trials = [
-                _try(engine, replace(snapshot, policy=each), rows, subject, past, how, looser)
-                for how in (METHODS if "all" in methods else methods or [policy.method])
-                for each, looser in wanted
-            ]
+            choices, trials = list(product(METHODS if "all" in methods else methods or [policy.method], wanted)), []
+            with stages.stage("group"):
+                for how, (each, looser) in choices:
+                    trials.append(_try(engine, replace(snapshot, policy=each), rows, subject, past, how, looser))
+                    stages.advance(len(trials) / len(choices))
             if all(isinstance(trial.error, UsageError) for trial in trials):  # the policy is at fault, and no k helps
                 raise trials[0].error  # type: ignore[misc]
             _complete_samples(conn, snapshot, trials)

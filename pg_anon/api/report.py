@@ -4,6 +4,7 @@ import tomllib
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -112,7 +113,7 @@ def _report(conn: Connection, published: publication.Publication, stages: Progre
         made_at=datetime.now(UTC),
         verdict="withdrawn" if published.withdrawn else passed if verification.passed else "failed",
         verification=verification,
-        policy=_without_values(policy),
+        policy=_without(policy, "query", "note", "missing", "bands", "value_weights"),
         hierarchy_versions=entry.hierarchy_versions,
         # An exact loss, set beside the bands, would give the range of the source's values.
         loss_by_column={column: round(loss, 3) for column, loss in entry.figures["loss_by_column"].items()},
@@ -131,12 +132,10 @@ def _report(conn: Connection, published: publication.Publication, stages: Progre
     )
 
 
-def _without_values(policy: Policy) -> Policy:
+def _without(policy: Policy, *keys: str) -> Policy:
     settings = policy.to_dict()
-    settings.pop("query", None)
-    for rule in settings["columns"].values():
-        for key in ("note", "missing", "bands", "value_weights"):
-            rule.pop(key, None)
+    for part, key in product([settings, *settings["columns"].values()], keys):
+        part.pop(key, None)
     return parse_policy(settings)
 
 
@@ -173,7 +172,7 @@ def _compare(
         if conn.broken:
             raise
         return Comparison(obstacle="The source cannot be read any more.")
-    with stages.stage("Measuring risk"):
+    with stages.stage("risk"):
         risk = source_risk(rows.columns, policy, causes=False).whole
     if not risk.rows:
         return Comparison(changed=True, obstacle="The source is empty now.")
@@ -182,7 +181,7 @@ def _compare(
         changed = identify(rows.columns, rows.keys, rows.unread).fingerprint != head.fingerprint
     found = Comparison(risk, None, tuple(name for name in source.columns if name not in policy.columns), changed)
     try:
-        with stages.stage("Comparing the release with the source"):
+        with stages.stage("compare"):
             return replace(found, utility=_utility(conn, published, entry, policy, source, rows, head, stages))
     except UsageError:  # its message may count rows that the release does not show
         return replace(found, obstacle="The source's types or values, or a hierarchy, no longer fit the release.")
@@ -203,8 +202,9 @@ def _utility(
     if versions != entry.hierarchy_versions or not _same_types(policy, source, release, entry.requirement["quasi"]):
         raise UsageError("The labels no longer describe the source.")
     labels = ledger.load_labels(conn, entry.id, entry.requirement["labelled"])
-    steps = {"steps": head.settings.get("steps", {})} if head else {}  # and not its levels, whose cost is to be shown
-    table = encode(rows.columns, policy, hierarchies, steps, labels)
+    # At the release's steps and below its levels, so that what those cost shows.
+    steps = {"steps": head.settings.get("steps", {})} if head else {}
+    table = encode(rows.columns, _without(policy, "level", "min_level"), hierarchies, steps, labels)
     released = _read_release(conn, release, policy, stages)
     return measure_utility(table, rows.columns, released, labels, list(policy.having("sensitive")), policy.k)
 

@@ -75,9 +75,7 @@ def _print_risk(result: "Plan") -> None:
 
     today = result.risk.whole
     click.secho(f"Today {result.source} has {today.rows:,} rows, and {unique(today)} are unique.", bold=True)
-    click.echo(
-        f"The highest risk of re-identification is {percent(today.highest)}, and the average {percent(today.average)}.\n"
-    )
+    click.echo(f"Risk of re-identification: {percent(today.highest)} at most, {percent(today.average)} on average.\n")
     print_table(
         ["column", "unique with it and those above", "unique without it"],
         ([cause.column, unique(cause.so_far), unique(cause.without)] for cause in result.risk.causes),

@@ -15,7 +15,7 @@ LABEL_WIDTH, LABEL_HEIGHT = 44, 13
 class Point:
     x: float
     y: float
-    label: str  # empty where it would lie over another
+    label: str  # empty where it would lie over another point
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,12 @@ class Curve:
 def risk_against_loss(options: list["Option"]) -> Curve:
     met = [(option, option.forecast) for option in options if option.forecast]
     curve = Curve({}, _ticks(max(each.loss for _, each in met)), _ticks(max(each.risk.highest for _, each in met)))
-    labelled: list[Point] = []
-    for option, forecast in met:
-        x, y = curve.x(forecast.loss), curve.y(forecast.risk.highest)
-        crowded = any(abs(x - other.x) < LABEL_WIDTH and abs(y - other.y) < LABEL_HEIGHT for other in labelled)
-        point = Point(x, y, "" if crowded else f"k = {option.k}")
-        curve.lines.setdefault(option.method, []).append(point)
-        labelled += [point] * (not crowded)
+    places = [(curve.x(each.loss), curve.y(each.risk.highest)) for _, each in met]
+    for (option, _), (x, y) in zip(met, places, strict=True):
+        crowded = any(0 < other_x - x < LABEL_WIDTH and abs(other_y - y) < LABEL_HEIGHT for other_x, other_y in places)
+        same_place = [str(other.k) for (other, _), place in zip(met, places, strict=True) if place == (x, y)]
+        label = "" if crowded else f"k = {', '.join(dict.fromkeys(same_place))}"
+        curve.lines.setdefault(option.method, []).append(Point(x, y, label))
     return curve
 
 
