@@ -1,9 +1,11 @@
 """Running the engine on a snapshot, within the resources that the caller allows."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pg_anon.api.memory import parse_budget, rows_per_part
 from pg_anon.arrays import NO_CLASS, Series
@@ -25,6 +27,19 @@ class Engine:
 
     def refuse_if_too_large(self, snapshot: Snapshot) -> None:
         rows_per_part(self._budget, snapshot.rows, snapshot.policy)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Load numba, which takes half a second, while the caller waits for the server."""
+
+        def load() -> None:
+            from pg_anon.engine.rows import members
+
+            members(np.empty(0, np.int32), 0)
+
+        with ThreadPoolExecutor(1) as background:
+            background.submit(load)
+            yield
 
     @contextmanager
     def running(self, snapshot: Snapshot) -> Iterator[Executor]:

@@ -135,7 +135,7 @@ def _release(
     if not preview and not fresh:
         guards.refuse_second_series(conn, name, source, earlier.sources if earlier else [])
 
-    with stages.stage("read"):
+    with stages.stage("read"), engine.loading():
         snapshot = take_snapshot(conn, source, policy)
         writer = storage.Writer(conn, snapshot, shape)
         placement.plan()

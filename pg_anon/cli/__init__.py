@@ -1,5 +1,8 @@
 """The command line: arguments, printing and exit codes. The rules are all in the API."""
 
+import atexit
+import gc
+
 import click
 
 from pg_anon.cli import demo, hierarchy, inspect, policy, publish, releases
@@ -22,6 +25,9 @@ def main(dsn: str | None) -> None:
     Example:
       pg-anon publish --table patients --k 10
     """
+    # Loading numba makes millions of objects that never die. Collecting them, on the way and at exit, is slow.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for command in (
