@@ -1,11 +1,14 @@
 """The KAM-RCT paper's experiment on Adult: loss and CPU time against KACA and GAA-CP, on one thread.
+Then the other published methods, each beside its effort `normal`.
 
-python -m benchmarks.paper DATA_FOLDER [--repeats 3] [--images docs/images]
+python -m benchmarks.paper DATA_FOLDER [--repeats 5] [--images docs/images]
 """
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from benchmarks.baselines import gaa_cp, kaca
 from benchmarks.datasets import Dataset, load
+from pg_anon.api.frame import anonymize
 from pg_anon.arrays import Array
 from pg_anon.engine.methods import Task, group
 from pg_anon.engine.rows import class_sizes, compact
@@ -51,6 +55,28 @@ def measure(adult: Dataset, banded: Dataset, executor: Executor, rows: int, k: i
         yield {"rows": rows, "k": k, "method": name, "loss": task.table.loss(classes), "seconds": seconds}
 
 
+def compare_efforts(folder: Path) -> pd.DataFrame:
+    """These methods draw no random numbers at `paper`, so one run is enough."""
+    adult, housing = load(folder, "adult", age_hierarchy=True), load(folder, "housing")
+    secrets = {name: {"role": "sensitive"} for name in ("median_income", "median_house_value")}
+    columns = {name: rule for name, rule in housing.columns.items() if rule["role"] == "quasi"} | secrets
+    cases: list[tuple[Dataset, dict[str, Any]]] = [
+        (adult, {"method": "full-domain", "k": 5, "l": 1, "max_suppression": share}) for share in (0, 0.01)
+    ]
+    cases += [
+        (housing, {"method": method, "k": k, "l": l, "max_suppression": 0.2, "columns": columns})
+        for method in ("weighted-buckets", "personalized-buckets")
+        for k, l in ((3, 3), (10, 3), (10, 5))
+    ]
+    runs = []
+    for (data, settings), effort in product(cases, ("paper", "normal")):
+        summary = anonymize(data.frame, data.policy(effort=effort, **settings), data.hierarchies).attrs["pg_anon"]
+        figures = {name: summary[name] for name in ("loss", "rows_suppressed", "classes")}
+        measures = {name: value for name, value in summary["details"].items() if isinstance(value, float)}
+        runs.append(settings | {"effort": effort} | figures | measures)
+    return pd.DataFrame(runs).drop(columns="columns")
+
+
 def plot(means: pd.DataFrame, figure_of: str, label: str, path: Path) -> None:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     panels = figure.subplots(1, len(ROWS), sharey=True)
@@ -72,17 +98,18 @@ def plot(means: pd.DataFrame, figure_of: str, label: str, path: Path) -> None:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--repeats", type=click.IntRange(1), default=3, show_default=True, help="The paper used 20.")
+@click.option("--repeats", type=click.IntRange(1), default=5, show_default=True, help="The paper used 20.")
 @click.option("--images", type=click.Path(file_okay=False, path_type=Path), default="docs/images", show_default=True)
 def main(folder: Path, repeats: int, images: Path) -> None:
     tables = load(folder, "adult"), load(folder, "adult", age_hierarchy=True)
     with ThreadPoolExecutor(1) as executor:
         list(measure(*tables, executor, ROWS[0], KS[1], 0))  # compiles the kernels
         cases = [(rows, k, seed) for seed in range(repeats) for rows in ROWS for k in KS]
-        with click.progressbar(cases, file=click.get_text_stream("stderr")) as bar:
+        with click.progressbar(cases, file=sys.stderr) as bar:
             runs = pd.DataFrame([run for case in bar for run in measure(*tables, executor, *case)])
     means = runs.groupby(["rows", "k", "method"]).mean()
     click.echo(f"Means of {repeats} runs\n{means.unstack().round(4).to_string()}")
+    click.echo(compare_efforts(folder).round(4).to_string(index=False, na_rep=""))
     images.mkdir(parents=True, exist_ok=True)
     plot(means, "loss", "loss", images / "paper-loss.png")
     plot(means, "seconds", "CPU seconds", images / "paper-time.png")
