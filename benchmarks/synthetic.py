@@ -54,14 +54,23 @@ USUAL = Shape(
         "salary": (f"20000 + {pick(100_000, 2)}", None),
         "bonus": (pick(10_000), None),
         "debt": (pick(50_000, 2), None),
-        "patient": (f"id / 3 + {pick(3)}", None),
     },
     {"zip": Prefixes([4, 3, 2]), "job": tree(27, 3, 3)},
 )
 COMMON = {"age": "40", "sex": "'F'", "zip": "'10000'", "job": "'n0_0'", "admitted": "'2020-01-01'"}
 
+
+def _of_person(name: str) -> Column:
+    """The usual column, with the same draw for each of a person's three rows."""
+    sql, rule = USUAL.columns[name]
+    return sql.replace("random()", f"(hashtext('{name}' || id / 3) / 2 ^ 32 + 0.5)"), rule
+
+
 SHAPES = {
     "usual": USUAL,
+    "person": USUAL.changed(
+        {name: _of_person(name) for name in ("age", "sex", "zip", "job")} | {"patient": ("id / 3", {"role": "person"})}
+    ),
     "30-quasi": USUAL.changed(
         {f"q{n}": (f"'v' || {pick(2 + n, 2)}" if n % 2 else pick(100), QUASI) for n in range(25)}
     ),

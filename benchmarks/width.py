@@ -145,7 +145,6 @@ CASES: dict[str, Callable[[Bench], Record]] = {
     **{f"l3-{kind}": _publish(l=3, diversity=kind) for kind in ("distinct", "entropy", "recursive", "frequency")},
     "t0.3-equal": _publish(t=0.3),
     "t0.2-ordered": _publish(t=0.2, columns={"diagnosis": None, "salary": SENSITIVE}),
-    "person": _publish(columns={"patient": {"role": "person"}}),
     "as-table": _publish(**{"as": "table"}),
     **{f"shape-{shape}": _publish(shape) for shape in SHAPES if shape != "usual"},
     "shape-30-quasi-full-domain": _publish("30-quasi", method="full-domain"),

@@ -14,8 +14,7 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     policy, hierarchies = pickle.loads((folder / "job.pickle").read_bytes())
     frame = pd.read_csv(folder / "source.csv", dtype={"zip": str}, parse_dates=["admitted"])
-    stages: set[str] = set()
     start = perf_counter()
-    summary = anonymize(frame, policy, hierarchies, progress=lambda stage, _: stages.add(stage)).attrs["pg_anon"]
+    summary = anonymize(frame, policy, hierarchies).attrs["pg_anon"]
     figures = {"wall": perf_counter() - start, "seconds": summary["seconds"], "loss": summary["loss"]}
-    print(json.dumps(figures | {"compiled": "compile" in stages}))
+    print(json.dumps(figures))
