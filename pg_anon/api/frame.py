@@ -12,6 +12,7 @@ import pandas as pd
 from pg_anon.arrays import NO_CLASS, Array, Column, Kind, Labels, decimal_column
 from pg_anon.engine import pipeline
 from pg_anon.engine.executor import open_executor
+from pg_anon.engine.kernel import on_compile
 from pg_anon.engine.line import NOT_FINITE, TICKS
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy import Hierarchy
@@ -65,7 +66,7 @@ def anonymize(
     with stages.stage("read"):
         columns = read_frame(frame, policy)
         shape = released_columns(policy, {name: column.kind for name, column in columns.items()})
-    with open_executor(jobs, scheduler) as executor:
+    with on_compile(stages.compiling), open_executor(jobs, scheduler) as executor:
         outcome = pipeline.anonymize(columns, policy, trees, executor, stages)
     with stages.stage("write"):
         rows = _release_order(frame, policy, outcome.classes)
