@@ -90,16 +90,8 @@ def violations(months, by="id"):
     return +found
 
 
-@pytest.mark.parametrize(
-    ("method", "policy"),
-    [
-        *((method, {}) for method in METHODS),
-        ("kam-rct", PEOPLE | {"t": 0.4}),
-        ("full-domain", PEOPLE | {"t": 0.4}),
-        ("weighted-buckets", PEOPLE | {"t": 0.5}),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "people-and-t" if value else "rows",
-)
+@pytest.mark.parametrize("policy", [{}, PEOPLE | {"t": 0.4}], ids=["rows", "people-and-t"])
+@pytest.mark.parametrize("method", METHODS)
 def test_no_two_releases_leave_fewer_than_k_candidates(db, method, policy):
     clinic = Clinic(db, rows=300, method=method, **policy)
     for months in simulate(clinic):
@@ -113,9 +105,11 @@ def test_no_two_releases_leave_fewer_than_k_candidates(db, method, policy):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_same_judge_finds_leaks_when_every_month_is_fresh(db, method):
+    leaks = set()
     for months in simulate(Clinic(db, rows=300, method=method), fresh=True):
         found = violations(months)
         assert not found.keys() & {"untrue", "alone"}, "each release is sound by itself"
-        if found.keys() & {"intersection", "subtraction"}:
+        leaks |= found.keys()
+        if leaks >= {"intersection", "subtraction"}:
             return
-    pytest.fail("twelve fresh releases gave nothing away")
+    pytest.fail(f"twelve fresh releases gave away only {leaks}")
