@@ -16,6 +16,7 @@ CLAIMS = {
     "classes are as written": "No class has changed since it was published",
     "labels only widen": "No label is narrower than in the last release",
     "newcomers arrive in groups": "New rows arrived in groups that are large enough",
+    "no row is forgotten": "Every row that was released before is still on record",
     "ledger is whole": "The private record of what was released is whole",
     "privileges": "No reader can see the source or private records",
 }
@@ -65,7 +66,7 @@ def claim(check: "Check") -> str:
     """What is true if a check passes."""
     if check.check_name.endswith(("l-diversity", "t-closeness")):
         return f"{check.column_name} varies enough in every class ({check.check_name})"
-    return CLAIMS.get(check.check_name, check.check_name)
+    return CLAIMS.get(check.check_name, check.check_name.capitalize())
 
 
 def remarks(option: "Option") -> str:
@@ -78,5 +79,8 @@ def remarks(option: "Option") -> str:
 
 
 def publish_command(plan: "Plan") -> str:
-    flags = [f"--{flag}" if setting is True else f"--{flag} {setting}" for flag, setting in plan.flags.items()]
+    flags = [
+        f"--{flag}" if setting is True else f"--{flag} {shlex.quote(str(setting))}"
+        for flag, setting in plan.flags.items()
+    ]
     return " ".join([f"pg-anon publish --name {shlex.quote(plan.name)} --k K --method METHOD", *flags])

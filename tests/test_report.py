@@ -165,15 +165,15 @@ def test_starting_afresh_is_pointed_out(people, page):
 @pytest.mark.parametrize("method", ["kam-rct", "full-domain", "weighted-buckets"])
 def test_odd_values_and_types(people, page, method):
     people.sql(
-        """ALTER TABLE people ADD born date, ADD score numeric, ADD ratio float8, ADD nothing int, ADD same int DEFAULT 1;
+        """ALTER TABLE people ADD born date, ADD score numeric, ADD ratio float8, ADD void int, ADD same int DEFAULT 1;
            UPDATE people SET born = CASE WHEN id % 9 = 0 THEN 'infinity' WHEN id % 9 > 1 THEN date 'epoch' + id END,
                              score = CASE id % 8 WHEN 0 THEN 'NaN' ELSE id % 50 + 0.12345678901234567890 END,
                              ratio = CASE id % 7 WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' ELSE id / 7.0::float8 END"""
     )
-    columns = {name: {"role": "quasi"} for name in ("born", "score", "nothing", "same")}
+    columns = {name: {"role": "quasi"} for name in ("born", "score", "void", "same")}
     publish(people, columns | {"ratio": {"role": "sensitive"}}, method=method)
     moved = pg_anon.report(people.dsn, "people", page).comparison.utility.moved
-    assert all(0 <= share <= 1 for share in moved.values()) and moved["same"] == moved["nothing"] == 0
+    assert all(0 <= share <= 1 for share in moved.values()) and moved["same"] == moved["void"] == 0
 
 
 def test_the_page_opens_with_no_request_or_console_message(db, page):

@@ -126,7 +126,7 @@ def plan(
     methods = [method] if isinstance(method, str) else list(dict.fromkeys(method or ()))
     if unknown := set(methods) - {*METHODS, "all"}:
         raise UsageError(f'"{min(unknown)}" is no method.', f"Use all, or some of: {', '.join(METHODS)}.")
-    flags = {"l": l, "t": t, "effort": effort, "seed": seed, "fresh": fresh or None}
+    flags = {"l": l, "t": t, "effort": effort, "seed": seed, "memory": memory, "fresh": fresh or None}
 
     with replacing(output) if output else nullcontext() as file:
         with connect(dsn) as conn, conn.transaction(force_rollback=True):

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 NUMBER = r"^-?\d+(\.\d+)?(e[-+]?\d+)?$"
 # Also after a semicolon, tab or line break, where a spreadsheet in another locale starts a new cell despite the quotes.
-FORMULA = r'(^|[;\t\r\n])([\s\pZ"]*[-=+@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])'
+FORMULA = r'(^|[;\t\r\n])([\pZ"]*[-=+@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])'
 # What a spreadsheet would store as something else: 1-5, 2024-03 and 3/4 as dates, 02139 and 1E5 as other numbers.
 RETYPED = (
     r"^(0?[1-9]|1[0-2])[-/]\d\d?$|^(1[3-9]|2\d|3[01])[-/](0?[1-9]|1[0-2])$|^\d{4}-\d\d$|^0\d+$|^\d{16,}$|^\d+[eE]\d+$"
@@ -44,6 +44,7 @@ class CsvWriter:
 
 def _defused(texts: Any) -> Any:
     marked = pc.replace_substring_regex(texts, FORMULA, r"\1'\2")
+    marked = pc.replace_substring_regex(marked, r"^[\t\r\n]", r"'\0")
     return pc.if_else(pc.match_substring_regex(texts, NUMBER), texts, marked)
 
 
