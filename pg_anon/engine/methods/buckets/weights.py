@@ -40,9 +40,11 @@ def _value_weights(secret: Secret) -> Array:
             )
         return np.array(given, np.float64)
     values = secret.values.tolist()
+    spellings = {value.strip().casefold() for value in values}
     for key in sorted(given.keys() - set(values)):
-        raise UsageError(
-            f'The value_weights of column "{secret.name}" name "{key}", which no row holds.',
-            "Check its spelling and case, or remove it.",
-        )
+        if key.strip().casefold() in spellings:  # any other value may just be absent this month
+            raise UsageError(
+                f'The value_weights of column "{secret.name}" name "{key}", which no row holds.',
+                "Check its case and spaces.",
+            )
     return np.array([given.get(value, 1) for value in values], np.float64)
