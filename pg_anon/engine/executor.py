@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 from pg_anon.errors import UsageError
 
 Result = TypeVar("Result")
-IN_FLIGHT = 32
+DISTRIBUTION = "pg-anon-publish"
+PATIENCE = 10  # seconds
+IN_FLIGHT = 32  # blocks
 
 
 @contextmanager
@@ -28,13 +30,30 @@ def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iter
     except ImportError:
         raise UsageError("--scheduler needs Dask.", "Install pg-anon-publish with the extra `dask`.") from None
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        client = Client(scheduler, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError):
         raise UsageError(
             f"No Dask scheduler answers at {scheduler}.", "Check the address, or drop --scheduler."
         ) from None
     with client:
+        _check_workers(client, scheduler)
         yield client.get_executor(pure=False)
+
+
+def _check_workers(client: Any, scheduler: str) -> None:
+    """With no worker the blocks would wait for ever, and another version could give another release."""
+    from importlib.metadata import version
+
+    try:
+        client.wait_for_workers(1, timeout=PATIENCE)
+    except TimeoutError:
+        raise UsageError(
+            f"The Dask scheduler at {scheduler} has no workers.", "Start one, or drop --scheduler."
+        ) from None
+    ours = version(DISTRIBUTION)
+    for worker, theirs in client.run(version, DISTRIBUTION, on_error="return").items():
+        if theirs != ours:
+            raise UsageError(f"The Dask worker at {worker} lacks {DISTRIBUTION} {ours}.", "Install it on every worker.")
 
 
 def run_in_order(executor: Executor, work: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:

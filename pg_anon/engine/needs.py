@@ -6,6 +6,7 @@ import numpy as np
 
 from pg_anon.arrays import Array
 from pg_anon.engine.kernel import kernel
+from pg_anon.engine.lean import allocating_inner, inner
 
 DISTINCT, ENTROPY, RECURSIVE, FREQUENCY = range(4)
 MODELS = {"distinct": DISTINCT, "entropy": ENTROPY, "recursive": RECURSIVE, "frequency": FREQUENCY}
@@ -30,7 +31,7 @@ class Needs(NamedTuple):
     area: Array  # [rank]: the sum of the shares up to and including each lower rank
 
 
-@kernel
+@allocating_inner
 def tally(codes: Array, rows: Array) -> tuple[Array, Array]:
     """The distinct codes of some rows, in order and without -1, and how often each occurs."""
     found, size, top = np.empty(len(rows), np.int32), 0, 0
@@ -53,7 +54,7 @@ def tally(codes: Array, rows: Array) -> tuple[Array, Array]:
     return found[:distinct], counts[:distinct]
 
 
-@kernel
+@inner
 def sort_codes(codes: Array) -> None:
     """Shell sort: numba's own sort is slow both to compile and on the few codes of a class."""
     gap = 1
@@ -74,7 +75,7 @@ def is_diverse(counts: Array, model: int, l: int, c: float) -> bool:
     return diversity_gap(counts, model, l, c) == 0
 
 
-@kernel
+@allocating_inner
 def diversity_gap(counts: Array, model: int, l: int, c: float) -> float:
     """0 if they do, and else about how many rows of other values they lack."""
     missing = float(max(l - len(counts), 0))
@@ -126,10 +127,11 @@ def distance(needs: Needs, column: int, ranks: Array, counts: Array) -> float:
     return moved / max(size - 1, 1)
 
 
-@kernel
+@allocating_inner
 def shortfall(needs: Needs, rows: Array) -> float:
     """0 if these rows (int32) would stand as a class, and else about how many more they need."""
-    lack = float(max(needs.k - (len(tally(needs.person[:], rows)[0]) if len(needs.person) else len(rows)), 0))
+    person = needs.person[::1]  # typed like a column, so that `tally` is compiled once
+    lack = float(max(needs.k - (len(tally(person, rows)[0]) if len(person) else len(rows)), 0))
     for column in range(len(needs.l)):
         if needs.l[column] > 1:
             counts = tally(needs.band[:, column], rows)[1]

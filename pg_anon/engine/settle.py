@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.engine.kernel import inlined, kernel
+from pg_anon.engine.lean import inner, lean_kernel
 from pg_anon.engine.needs import Needs, shortfall, shortfalls
 from pg_anon.engine.requirement import Requirement
 from pg_anon.engine.rows import class_count, class_sizes, members, renumber
@@ -52,7 +53,7 @@ def settle(
     first: int = 0,
     at_least: tuple[Array, Array] | None = None,
 ) -> Array:
-    """Merge each short class with near ones that cure it, or leave it out where that loses less and `may_suppress` rows allow.
+    """Merge each short class with others that cure it, or leave it out where that loses less and `may_suppress` allows.
 
     Classes below number `first` take no part. `at_least` has boxes that the classes already show.
     """
@@ -84,7 +85,7 @@ def _merge_until_met(
         needs, (rows, starts) = requirement.against(classes != NO_CLASS).needs, members(classes, count)
         sizes, lack = np.diff(starts), shortfalls(needs, rows, starts)
         live = np.flatnonzero(sizes[first:]) + first
-        if not (short := np.count_nonzero(lack[live])):
+        if not (short := int(np.count_nonzero(lack[live]))):
             return classes
         if len(live) == 1:
             return None
@@ -126,7 +127,7 @@ def _widest(space: Space, low: Array, high: Array) -> Array:
     return widest
 
 
-@kernel
+@lean_kernel
 def _merge(space: Space, needs: Needs, state: Round, order: Array, reach: int, partners: int, spare: int) -> None:
     """One round: each short class takes up to so many partners, or is left out."""
     low, high, size, loss, into = state.low, state.high, state.size, state.loss, state.into
@@ -155,7 +156,7 @@ def _merge(space: Space, needs: Needs, state: Round, order: Array, reach: int, p
             into[group] = into[into[group]]
 
 
-@kernel
+@inlined
 def _choose(
     space: Space, needs: Needs, state: Round, order: Array, place: int, reach: int, budget: int
 ) -> tuple[int, float, float, int]:
@@ -197,7 +198,7 @@ def _choose(
     return partner, least, left, budget
 
 
-@kernel
+@inner
 def _joint_loss(space: Space, low: Array, high: Array, size: Array, one: int, other: int) -> float:
     cost = 0.0
     for column in range(low.shape[1]):
@@ -207,7 +208,7 @@ def _joint_loss(space: Space, low: Array, high: Array, size: Array, one: int, ot
     return cost * (size[one] + size[other])
 
 
-@kernel
+@inner
 def _joint_shortfall(needs: Needs, state: Round, one: int, other: int) -> float:
     count = 0
     for group in (one, other):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.methods.kam_rct.inner import inner
+from pg_anon.engine.kernel import inlined
+from pg_anon.engine.lean import int64
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.roster import NO_ROW, Roster, enrol, would_stand
 from pg_anon.engine.methods.kam_rct.vectors import FAR, ZERO, add_widths, fill, greater, lesser, place_of_least
@@ -20,7 +21,7 @@ def secret_kinds(needs: Needs) -> Array:
     return 1 << numbers.astype(np.int64) * 63 // len(examples)
 
 
-@inner
+@inlined
 def attach(points: Points, needs: Needs, roster: Roster, row: int, kind: int, refused: Array, limit: float) -> None:
     """Only a class that still stands, and whose loss stays within the limit. Measure the classes afterwards.
 
@@ -39,7 +40,7 @@ def attach(points: Points, needs: Needs, roster: Roster, row: int, kind: int, re
         group = place_of_least(price)
         if price[group] >= FAR:
             return
-        if not kind or would_stand(roster, needs, group, np.int64(NO_ROW), row):
+        if not kind or would_stand(roster, needs, group, int64(NO_ROW), row):
             break
         price[group], refused[group] = FAR, refused[group] | kind
     roster.cost[group], refused[group] = (price[group] + size[group] * roster.cost[group]) / (size[group] + 1), 0

@@ -3,19 +3,18 @@
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.kernel import kernel
-from pg_anon.engine.methods.kam_rct.inner import inner
+from pg_anon.engine.lean import inner, int64, lean_kernel
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, lesser
 
 PAIRS = 128  # pairs of rows that measure how widely each term is spread
 
 
-@kernel
+@lean_kernel
 def choose_cut(points: Points, rows: Array, wanted: int) -> tuple[int, float]:
     """The term that is most spread, or -1, and an edge with about `wanted` of the rows below it."""
     x, count = points.x, len(rows)
-    best, widest = -1, 0.0
+    best, widest = int64(-1), 0.0
     for term in range(x.shape[1]):
         spread, step = 0.0, count // (2 * PAIRS) + 1
         for place in range(0, count // 2, step):

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.methods.kam_rct.inner import inner, shortfall
+from pg_anon.engine.kernel import inlined
+from pg_anon.engine.lean import float32, inner, int64
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.quotas import Quotas, admit, binds, wants
 from pg_anon.engine.methods.kam_rct.vectors import FAR, VECTOR, ZERO, fill, greater, lesser, place_of_least
-from pg_anon.engine.needs import Needs
+from pg_anon.engine.needs import Needs, shortfall
 
 NO_PLACE = -1
 MANY = 24  # a class that lacks this many rows takes at once all that cost about the same
-OBJECTION = np.float32(2)  # more than any box costs
-ABOUT = np.float32(1.01)
+OBJECTION = float32(2)  # more than any box costs
+ABOUT = float32(1.01)
 
 
 class Draft(NamedTuple):
@@ -38,7 +39,7 @@ def new_draft(points: Points, quotas: Quotas) -> Draft:
     return Draft(listed, x, code, price, alone, cost, rows, low, high, first)
 
 
-@inner
+@inlined
 def load(draft: Draft, points: Points, quotas: Quotas, seed: int, count: int) -> None:
     """Lay out the first `count` listed rows."""
     alone = draft.alone[: count + -count % VECTOR]
@@ -56,7 +57,7 @@ def load(draft: Draft, points: Points, quotas: Quotas, seed: int, count: int) ->
     draft.rows[0] = seed
 
 
-@inner
+@inlined
 def grow(
     draft: Draft, points: Points, needs: Needs, quotas: Quotas, count: int, forced: int, lenient: bool
 ) -> tuple[int, float, int]:
@@ -70,7 +71,7 @@ def grow(
         cost[place] = draft.alone[place]
     for term in range(len(draft.low)):
         draft.low[term] = draft.high[term] = points.x[seed, term]
-    size, box, leap, longest = np.int64(1), ZERO, NO_PLACE, ZERO
+    size, box, leap, longest = int64(1), ZERO, NO_PLACE, ZERO
     lacking, check = admit(quotas, seed, needs.k), needs.k
     while True:
         if size >= check and not lacking:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.engine.kernel import inlined
+from pg_anon.engine.lean import float32, inner, int64, lean_kernel
 from pg_anon.engine.methods.kam_rct.draft import NO_PLACE, Draft, absorb, grow, load, new_draft
 from pg_anon.engine.methods.kam_rct.index import Index, build_index, nearest, remove
-from pg_anon.engine.methods.kam_rct.inner import inner
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.quotas import (
     ANY_KIND,
@@ -23,8 +23,8 @@ from pg_anon.engine.methods.kam_rct.quotas import (
 from pg_anon.engine.methods.kam_rct.vectors import FAR, greater
 from pg_anon.engine.needs import Needs
 
-LEAST_PRICE = np.float32(1e-30)  # 0 is the price of a seed that was never tried
-BEHIND = np.float32(1.0001)
+LEAST_PRICE = float32(1e-30)  # 0 is the price of a seed that was never tried
+BEHIND = float32(1.0001)
 STRICT_SEARCHES = 3  # after these, a candidate settles for rows that only some quotas want
 
 
@@ -47,7 +47,7 @@ def grow_block(points: Points, needs: Needs, growth: Growth, share: float) -> Ar
     return classes
 
 
-@kernel
+@lean_kernel
 def _accept(
     points: Points,
     needs: Needs,
@@ -83,12 +83,13 @@ def _accept(
                 continue
             keys[place] = price[seed] = greater(cost, LEAST_PRICE)
             for rank in range(1, whole):
-                if rank <= growth.shared * size or cost == FAR or _coincide(points, seed, best[rank]):
+                picked = rank <= growth.shared * size or size <= rank < size + growth.shared * (whole - size)
+                if picked or cost == FAR or _coincide(points, seed, best[rank]):
                     price[best[rank]] = greater(price[best[rank]], price[seed] * BEHIND if cost < FAR else FAR)
         _sink(seeds, keys, place, waiting)
 
 
-@inner
+@inlined
 def _candidate(
     points: Points, needs: Needs, quotas: Quotas, index: Index, draft: Draft, growth: Growth, seed: int, best: Array
 ) -> tuple[int, int, float]:
@@ -97,8 +98,8 @@ def _candidate(
     Greedy growth takes many small steps that one long step would have spared, so each further attempt starts
     with the longest step of the one before. A list that is not enough is extended by rows that a quota asks for.
     """
-    count, most, quota, wanted = np.int64(0), growth.neighbours, np.int64(0), np.int64(ANY_KIND)
-    searches, forced, size, whole, least = 0, np.int64(0), 0, 0, FAR
+    count, most, quota, wanted = int64(0), growth.neighbours, int64(0), int64(ANY_KIND)
+    searches, forced, size, whole, least = 0, int64(0), 0, 0, FAR
     while True:
         if not forced:
             found = nearest(index, points, seed, quota, wanted, most, draft.listed, count)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.engine.kernel import inlined
+from pg_anon.engine.lean import float32, inner, int32, int64, lean_kernel, uint64
 from pg_anon.engine.methods.kam_rct.cuts import choose_cut, partition
-from pg_anon.engine.methods.kam_rct.inner import inner
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, ZERO, greater, lesser
 
@@ -34,17 +34,19 @@ class Index(NamedTuple):
 def build_index(points: Points, kind: Array, visits: int) -> Index:
     order, slot = np.arange(len(kind), dtype=np.int32), np.empty(len(kind), np.int32)
     leaves = _cut_leaves(points, order, slot, np.empty(len(kind) + 1, np.int32))
-    row = np.repeat(order[np.searchsorted(slot[order], np.arange(leaves) * LEAF)], LEAF)  # gaps repeat the first row
-    free = np.zeros((kind.shape[1], leaves * LEAF), np.int32)
+    row: Array = np.repeat(
+        order[np.searchsorted(slot[order], np.arange(leaves) * LEAF)], LEAF
+    )  # gaps repeat the first row
+    free: Array = np.zeros((kind.shape[1], leaves * LEAF), np.int32)
     row[slot], free[:, slot] = np.arange(len(slot)), kind.T
     row, free = row.reshape(leaves, LEAF), free.reshape(-1, leaves, LEAF)
     x = points.x.take(row, axis=0).transpose(0, 2, 1).copy()
     low, high, kinds = x.min(axis=2).T.copy(), x.max(axis=2).T.copy(), np.bitwise_or.reduce(free, axis=2)
     bound, apart, distance = (np.empty(size, np.float32) for size in (leaves, LEAF, len(kind) + 1))
-    return Index(slot, row, x, low, high, kind, free, kinds, visits, bound, np.empty(leaves, np.int32), apart, distance)
+    return Index(slot, row, x, low, high, kind, free, kinds, visits, bound, np.empty(leaves, np.int64), apart, distance)
 
 
-@kernel
+@lean_kernel
 def _cut_leaves(points: Points, order: Array, slot: Array, ends: Array) -> int:
     """Give every row its slot, and count the leaves."""
     ends[0], depth, start, filled = len(order), 0, 0, 0
@@ -69,14 +71,14 @@ def remove(index: Index, rows: Array) -> None:
     for row in rows:
         leaf, place = index.slot[row] // LEAF, index.slot[row] % LEAF
         for quota in range(len(index.free)):
-            free, kinds = index.free[quota, leaf], np.int32(0)
+            free, kinds = index.free[quota, leaf], int32(0)
             free[place] = 0
             for other in range(len(free)):
-                kinds = np.int32(kinds | free[other])
+                kinds = int32(kinds | free[other])
             index.kinds[quota, leaf] = kinds
 
 
-@inner
+@inlined
 def nearest(
     index: Index, points: Points, seed: int, quota: int, wanted: int, most: int, listed: Array, start: int
 ) -> int:
@@ -94,7 +96,7 @@ def nearest(
             bound[leaf] += lesser(greater(greater(low[leaf] - x, x - high[leaf]), ZERO), cap)
 
     # The leaves beside the seed's give a first radius.
-    count, radius, home, turn = np.int64(0), FAR, index.slot[seed] // LEAF, 0
+    count, radius, home, turn = int64(0), FAR, index.slot[seed] // LEAF, 0
     while radius == FAR and turn < 2 * leaves:
         leaf, turn = home ^ turn, turn + 1
         if leaf < leaves and bound[leaf] < FAR:
@@ -135,12 +137,12 @@ def _scan(
         seed, cap, x = at[term], caps[term], index.x[leaf, term]
         for place in range(len(apart)):
             apart[place] += lesser(abs(x[place] - seed), cap)
-    end = np.uint64(count)
+    end = uint64(count)
     if _count_below(apart, radius):
         for place in range(len(apart)):
             found[end], index.distance[end] = rows[place], apart[place]
-            end += np.uint64(apart[place] < radius)
-    return np.int64(end)
+            end += uint64(apart[place] < radius)
+    return int64(end)
 
 
 @inner
@@ -150,7 +152,7 @@ def _trim(distance: Array, found: Array, most: int) -> tuple[int, float]:
     for place in range(len(distance)):
         outside = greater(outside, distance[place])
     for _ in range(20):
-        middle = np.float32(0.5) * (inside + outside)
+        middle = float32(0.5) * (inside + outside)
         below = _count_below(distance, middle)
         if below > most:
             outside = middle
@@ -159,18 +161,18 @@ def _trim(distance: Array, found: Array, most: int) -> tuple[int, float]:
             if 8 * below >= 7 * most:
                 outside = middle
                 break
-    kept, ties = np.uint64(0), most - within
+    kept, ties = uint64(0), most - within
     for place in range(len(distance)):
         apart = distance[place]
         tied = (apart >= inside) & (apart <= outside) & (ties > 0)
         found[kept], distance[kept] = found[place], apart
-        kept, ties = kept + np.uint64((apart < inside) | tied), ties - tied
-    return np.int64(kept), inside
+        kept, ties = kept + uint64((apart < inside) | tied), ties - tied
+    return int64(kept), inside
 
 
 @inner
 def _count_below(values: Array, edge: float) -> int:
-    count = np.int32(0)
+    count = int32(0)
     for place in range(len(values)):
-        count = np.int32(count + np.int32(values[place] < edge))
+        count = int32(count + int32(values[place] < edge))
     return count

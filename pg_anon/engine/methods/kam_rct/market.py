@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.methods.kam_rct.inner import inner
+from pg_anon.engine.kernel import inlined
+from pg_anon.engine.lean import float32, inner
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.roster import NO_ROW, Roster
 from pg_anon.engine.methods.kam_rct.vectors import FAR, VECTOR, add_widths, fill, place_of_least
 
 DEPTH = 48  # the most rows that one class offers
-WIDTH_FORGIVEN = np.float32(0.8)  # a wide class is near all that it covers, since it can take their rows for nothing
+WIDTH_FORGIVEN = float32(0.8)  # a wide class is near all that it covers, since it can take their rows for nothing
 
 
 class Market(NamedTuple):
@@ -43,7 +44,7 @@ def new_market(stalls: int, terms: int) -> Market:
     )
 
 
-@inner
+@inlined
 def open_market(market: Market, roster: Roster, points: Points, group: int, k: int) -> int:
     """Fill it for one class, and count the offers."""
     price, member = roster.price, roster.head[group]

@@ -5,7 +5,7 @@ from itertools import repeat
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.engine.lean import int64, lean_kernel
 from pg_anon.engine.methods import Grouping, Task
 from pg_anon.engine.methods.kam_rct.attach import attach
 from pg_anon.engine.methods.kam_rct.blocks import block_rows, near_blocks
@@ -57,13 +57,13 @@ def _cluster_block(points: Points, needs: Needs, seed: tuple[int, int]) -> Array
     return classes
 
 
-@kernel
+@lean_kernel
 def _gather(points: Points, index: Index, centres: Array, k: int, listed: Array, classes: Array) -> None:
     remove(index, centres)
     for centre in centres:
-        count = np.int64(0)
+        count = int64(0)
         while count < k - 1:
-            count += nearest(index, points, centre, np.int64(0), np.int64(ANY_KIND), k - 1 - count, listed, count)
+            count += nearest(index, points, centre, int64(0), int64(ANY_KIND), k - 1 - count, listed, count)
         for row in listed[:count]:
             classes[row] = classes[centre]
         remove(index, listed[:count])
@@ -77,10 +77,10 @@ def _place_block(points: Points, needs: Needs, classes: Array, limit: float) -> 
     return roster.classes
 
 
-@kernel
+@lean_kernel
 def _place(points: Points, needs: Needs, roster: Roster, refused: Array, limits: Array) -> None:
     muster(roster, points)
     for limit in limits:
         for row in range(len(roster.classes)):
             if roster.classes[row] == NO_CLASS:
-                attach(points, needs, roster, row, np.int64(0), refused, limit)
+                attach(points, needs, roster, row, int64(0), refused, limit)

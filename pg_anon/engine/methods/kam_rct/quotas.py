@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.methods.kam_rct.inner import inner
+from pg_anon.engine.lean import inner
 from pg_anon.engine.needs import DISTINCT, NO_T, RECURSIVE, Needs
 
 NEVER = 2**31 - 1
@@ -19,7 +19,7 @@ RATION = 5  # a code that is a fifth rarer among the free rows than in the table
 
 
 class Quotas(NamedTuple):
-    """A class of n rows wants a row while its count of the row's code, plus the margin, is below n times the share."""
+    """A class of n rows wants a row while the rows it holds of the row's code, plus the margin, is below n times the share."""
 
     code: Array  # [row, quota]
     first: Array  # [quota + 1]: its codes start here, with that of NULL
@@ -30,7 +30,7 @@ class Quotas(NamedTuple):
     enough: Array  # [quota]: with this many different codes, a class is free of the quota
     rationed: Array  # [quota]
     fallible: bool  # can a class that has enough different codes still fall short?
-    count: Array  # [code]: in the growing class, as are the next two
+    held: Array  # [code]: in the growing class, as are the next two
     different: Array  # [quota]
     excess: Array  # [quota]: rows that it did not want
 
@@ -109,7 +109,7 @@ def binds(quotas: Quotas, quota: int) -> bool:
 
 @inner
 def wants(quotas: Quotas, code: int, size: int) -> bool:
-    return quotas.count[code] + quotas.margin[code] < quotas.share[code] * size
+    return quotas.held[code] + quotas.margin[code] < quotas.share[code] * size
 
 
 @inner
@@ -119,8 +119,8 @@ def admit(quotas: Quotas, row: int, size: int) -> bool:
     for quota in range(len(quotas.slack)):
         code = quotas.code[row, quota]
         quotas.excess[quota] += not wants(quotas, code, size)
-        quotas.different[quota] += (code != quotas.first[quota]) & (quotas.count[code] == 0)
-        quotas.count[code] += 1
+        quotas.different[quota] += (code != quotas.first[quota]) & (quotas.held[code] == 0)
+        quotas.held[code] += 1
         lacking |= quotas.different[quota] < quotas.enough[quota] < NEVER
     return lacking
 
@@ -147,7 +147,7 @@ def reset(quotas: Quotas, rows: Array) -> None:
     for quota in range(len(quotas.slack)):
         quotas.different[quota], quotas.excess[quota] = 0, 0
         for row in rows:
-            quotas.count[quotas.code[row, quota]] = 0
+            quotas.held[quotas.code[row, quota]] = 0
 
 
 @inner

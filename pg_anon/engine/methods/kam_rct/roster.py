@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.methods.kam_rct.inner import inner, shortfall
+from pg_anon.engine.lean import inner, int64
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, greater, lesser
-from pg_anon.engine.needs import Needs
+from pg_anon.engine.needs import Needs, shortfall
 from pg_anon.engine.rows import class_count
 
 NO_ROW = -1
@@ -32,16 +32,13 @@ class Roster(NamedTuple):
 def new_roster(points: Points, classes: Array) -> Roster:
     """Empty, until `muster` fills it."""
     count, (rows, terms) = class_count(classes), points.x.shape
+    size, cost, price = np.zeros((3, count), np.float32)
+    low, high = np.empty((2, terms, count), np.float32)
+    low_without, high_without = np.empty((2, rows, terms), np.float32)
+    head, after = np.full(count, NO_ROW, np.int64), np.empty(rows, np.int64)
+    cost_without, listed = np.empty(rows, np.float32), np.empty(rows + 1, np.int32)
     return Roster(
-        classes.copy(),
-        np.full(count, NO_ROW, np.int64),
-        np.empty(rows, np.int64),
-        *np.zeros((2, count), np.float32),
-        *np.empty((2, terms, count), np.float32),
-        *np.empty((2, rows, terms), np.float32),
-        np.empty(rows, np.float32),
-        np.empty(count, np.float32),
-        np.empty(rows + 1, np.int32),
+        classes.copy(), head, after, size, cost, low, high, low_without, high_without, cost_without, price, listed
     )
 
 
@@ -49,7 +46,7 @@ def new_roster(points: Points, classes: Array) -> Roster:
 def muster(roster: Roster, points: Points) -> None:
     for row in range(len(roster.classes)):
         if roster.classes[row] != NO_CLASS:
-            enrol(roster, row, np.int64(roster.classes[row]))
+            enrol(roster, row, int64(roster.classes[row]))
     for group in range(len(roster.head)):
         measure(roster, points, group)
 
@@ -77,7 +74,7 @@ def move(roster: Roster, row: int, group: int) -> None:
 @inner
 def measure(roster: Roster, points: Points, group: int) -> None:
     """Bring a class's boxes and costs up to date."""
-    rows = roster.rows[: list_rows(roster, group, np.int64(NO_ROW))]
+    rows = roster.rows[: list_rows(roster, group, int64(NO_ROW))]
     cost = points.base[rows[0]]
     for term in range(points.x.shape[1]):
         low, next_low, high, next_high = FAR, FAR, -FAR, -FAR
@@ -92,7 +89,7 @@ def measure(roster: Roster, points: Points, group: int) -> None:
             roster.high_without[row, term] = next_high if points.x[row, term] == high else high
     roster.cost[group] = cost
     for row in rows:
-        other = companion(roster, np.int64(row))
+        other = companion(roster, int64(row))
         cost = points.base[other]
         for term in range(points.x.shape[1]):
             cost += lesser(roster.high_without[row, term] - roster.low_without[row, term], points.cap[other, term])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.engine.kernel import inlined
+from pg_anon.engine.lean import float32, int64, lean_kernel
 from pg_anon.engine.methods.kam_rct.attach import attach, secret_kinds
-from pg_anon.engine.methods.kam_rct.inner import inner
 from pg_anon.engine.methods.kam_rct.market import Market, new_market, open_market, stock
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.roster import (
@@ -42,27 +42,41 @@ def trade_block(points: Points, needs: Needs, classes: Array, trading: Trading, 
     roster = new_roster(points, classes)
     if len(roster.head):
         market = new_market(min(trading.stalls, len(roster.head) - 1), points.x.shape[1])
-        noise = -np.random.default_rng(seed).gumbel(size=NOISE + len(market.row) + 1).astype(np.float32)
+        random = np.random.default_rng(seed)
+        waiting = random.permutation(
+            np.flatnonzero(classes == NO_CLASS)
+        )  # in order, one class would creep over them all
+        noise = -random.gumbel(size=NOISE + len(market.row) + 1).astype(np.float32)
         heats = np.array(trading.heats if len(market.near) else (), np.float32)
-        _trade(points, needs, roster, market, secret_kinds(needs), np.zeros(len(roster.head), np.int64), heats, noise)
+        _trade(
+            points,
+            needs,
+            roster,
+            market,
+            waiting,
+            secret_kinds(needs),
+            np.zeros(len(roster.head), np.int64),
+            heats,
+            noise,
+        )
     return roster.classes
 
 
-@kernel
+@lean_kernel
 def _trade(
     points: Points,
     needs: Needs,
     roster: Roster,
     market: Market,
+    waiting: Array,
     kinds: Array,
     refused: Array,
     heats: Array,
     noise: Array,
 ) -> None:
     muster(roster, points)
-    for row in range(len(kinds)):
-        if roster.classes[row] == NO_CLASS:
-            attach(points, needs, roster, row, kinds[row], refused, FAR)
+    for row in waiting:
+        attach(points, needs, roster, row, kinds[row], refused, FAR)
     for group in range(len(roster.head)):
         if roster.size[group] > needs.k:
             measure(roster, points, group)
@@ -82,12 +96,12 @@ def _trade(
                 row = following
 
 
-@inner
+@inlined
 def _deal(
     points: Points, needs: Needs, roster: Roster, market: Market, row: int, offers: int, heat: float, noise: Array
 ) -> bool:
     """The row goes to a near class. In its place comes a row of that class, a spare row of a third one, or none."""
-    group, other = np.int64(roster.classes[row]), companion(roster, row)
+    group, other = int64(roster.classes[row]), companion(roster, row)
     size, loss = roster.size[group], roster.size[group] * roster.cost[group]
     give, take, change = market.give[:offers], market.take[:offers], market.change[:offers]
     fill(give, points.base[row])
@@ -103,7 +117,7 @@ def _deal(
     for offer in range(offers):
         take[offer] = take[offer] * size - loss + market.parting[offer] + heat * noise[offer]
     spare = place_of_least(take)
-    unreplaced = np.float32((size - 1) * roster.cost_without[row] - loss) if size > needs.k else FAR
+    unreplaced = float32((size - 1) * roster.cost_without[row] - loss) if size > needs.k else FAR
     for stall in range(len(market.near)):
         own = unreplaced if stall == market.stall[spare] else lesser(unreplaced, take[spare])
         change[market.start[stall]] = give[market.start[stall]] + own
@@ -119,7 +133,7 @@ def _deal(
         if (
             would_stand(roster, needs, group, row, coming)
             and would_stand(roster, needs, market.near[stall], returned, row)
-            and (source == stall or would_stand(roster, needs, market.near[source], coming, np.int64(NO_ROW)))
+            and (source == stall or would_stand(roster, needs, market.near[source], coming, int64(NO_ROW)))
         ):
             move(roster, row, market.near[stall])
             if coming != NO_ROW:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pg_anon.arrays import Array
-from pg_anon.engine.methods.kam_rct.inner import inner
+from pg_anon.engine.lean import float32, inner, int32, int64
 
-ZERO, FAR = np.float32(0), np.float32(1e30)
+ZERO, FAR = float32(0), float32(1e30)
 VECTOR = 32  # arrays are padded to a multiple of this, so that no loop ends in scalar steps
 
 
@@ -36,11 +36,11 @@ def add_widths(costs: Array, lows: Array, highs: Array, low: float, high: float,
 @inner
 def place_of_least(values: Array) -> int:
     """Floats become integers in the same order, with the place in the lowest bits, so one minimum finds both."""
-    bits, mask, least = values.view(np.int32), np.int32(VECTOR - 1), np.int32(2**31 - 1)
+    bits, mask, least = values.view(np.int32), int32(VECTOR - 1), int32(2**31 - 1)
     while mask < len(values) - 1:
-        mask = np.int32(2 * mask + 1)
+        mask = int32(2 * mask + 1)
     for place in range(len(values)):
-        ordered = np.int32(bits[place] ^ np.int32((bits[place] >> 31) & (2**31 - 1)))
-        key = np.int32(np.int32(ordered & ~mask) | np.int32(place))
+        ordered = int32(bits[place] ^ int32((bits[place] >> 31) & (2**31 - 1)))
+        key = int32(int32(ordered & ~mask) | int32(place))
         least = key if key < least else least
-    return np.int64(least & mask)
+    return int64(least & mask)
