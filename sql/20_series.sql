@@ -2,16 +2,22 @@
 
 CREATE OR REPLACE FUNCTION pganon._ledger(of_release bigint) RETURNS TABLE (key bigint, class integer, shown boolean)
 LANGUAGE sql STABLE AS $$  -- no SET clause, so that it is inlined; its callers pin the search path
-    SELECT unnest(keys), unnest(classes), unnest(shown) FROM pganon.ledger_rows WHERE release = of_release
+    SELECT unnest(keys), unnest(classes), unnest(shown)
+    FROM (SELECT * FROM pganon.ledger_rows WHERE release = of_release ORDER BY chunk) chunks
 $$;
 
 CREATE OR REPLACE FUNCTION pganon._check_series(previous bigint, latest bigint, k integer)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET enable_mergejoin = off SET jit = off AS $$
-    WITH moves AS MATERIALIZED (
-        SELECT nullif(old.class, -1) AS old_class, nullif(new.class, -1) AS new_class, count(*) FILTER (WHERE new.shown) AS shown
-        FROM pganon._ledger(previous) old FULL JOIN pganon._ledger(latest) new USING (key)
-        GROUP BY 1, 2
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+    WITH before AS MATERIALIZED (
+        SELECT array_agg(key) AS keys, array_agg(class) AS classes, count(*) AS released
+        FROM pganon._ledger(previous) WHERE class >= 0
+    ), moves AS MATERIALIZED (
+        -- The keys are in order, so a binary search joins the ledgers. Were they not, rows would count as forgotten.
+        SELECT CASE WHEN (SELECT keys FROM before)[place] = key THEN (SELECT classes FROM before)[place] END AS old_class,
+               class AS new_class, count(*) AS listed, count(*) FILTER (WHERE shown) AS shown
+        FROM (SELECT *, width_bucket(key, (SELECT keys FROM before)) AS place FROM pganon._ledger(latest) OFFSET 0) placed
+        WHERE class >= 0 GROUP BY 1, 2
     ), changes AS MATERIALIZED (
         SELECT DISTINCT cell.*
         FROM moves
@@ -45,7 +51,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
     FROM moves WHERE old_class IS NULL AND shown > 0
     UNION ALL
     SELECT 'no row is forgotten', NULL, NULL, NULL, is_whole, CASE WHEN NOT is_whole THEN 'the ledger has lost rows' END
-    FROM (SELECT coalesce(bool_and(new_class IS NOT NULL), false) AS is_whole FROM moves WHERE old_class IS NOT NULL) rows
+    FROM (SELECT coalesce(sum(listed) = (SELECT released FROM before), false) AS is_whole FROM moves WHERE old_class IS NOT NULL) rows
 $$;
 
 -- A row that the ledger had lost would be grouped anew next time.

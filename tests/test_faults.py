@@ -136,13 +136,6 @@ def test_a_fault_during_a_change_of_form_leaves_the_view(db):
         assert state(db) == before, point
 
 
-def test_a_fault_after_the_commit_does_not_fail_the_release(db):
-    clinic = Clinic(db)
-    clinic.publish()
-    assert clinic.publish(progress=on_reaching("vacuum", lambda: terminate(db))).number == 2
-    assert clinic.verify().passed
-
-
 def test_rows_that_fail_their_check_are_never_committed(db, cli):
     clinic = Clinic(db, **{"as": "table"})
     clinic.publish()

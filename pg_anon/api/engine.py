@@ -74,7 +74,7 @@ class Engine:
                     "Set the policy's key to columns that identify one row.",
                 )
             if earlier:
-                return series.advance(earlier, rows.columns, identity, policy, hierarchies, executor, stages)
+                return series.advance(earlier, rows.columns, identity, policy, hierarchies, executor, stages, part_rows)
             outcome = pipeline.anonymize(rows.columns, policy, hierarchies, executor, stages, part_rows)
             with stages.stage("label"):
                 return series.start(outcome, identity, policy)

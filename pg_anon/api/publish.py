@@ -1,6 +1,7 @@
 """Read, group, write, verify, commit: one transaction, so readers get a verified release or keep the last."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -70,12 +71,13 @@ def publish(
     readers = [grant] if isinstance(grant, str) else list(grant)
     with open_catalog(dsn) as conn:
         with conn.transaction():
-            order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers, approved_only)
-            release, rewritten = _release(conn, order, fresh, engine, stages)
-        if rewritten:
+            before = publication.find(conn, choose(conn, table, query, name).name)
+        if before:  # now and not after the last commit, when readers could still see the rows that it deleted
             with stages.stage("vacuum"):
-                storage.vacuum(conn, rewritten)
-    return release
+                storage.vacuum(conn, [before.storage, *(f"pganon.{each}" for each in ledger.TABLES)])
+        with conn.transaction():
+            order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers, approved_only)
+            return _release(conn, order, fresh, engine, stages)
 
 
 def _order(
@@ -116,16 +118,13 @@ def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolic
         raise UsageError(f'The release "{name}" was withdrawn.', "Only the publisher can bring it back, by hand.")
 
 
-def _release(
-    conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress
-) -> tuple[Release, list[str]]:
-    """Also returns the tables that now hold dead rows."""
+def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress) -> Release:
     name, policy, source, preview = order.name, order.policy, order.source, not order.stored.approved
     check_policy(policy, source)
     grants.require_roles(conn, policy.grant)
     shape = released_columns(policy, {column.name: column.kind for column in source.columns.values()})
     hierarchies, versions = load_hierarchies(conn, policy)
-    placement = Placement(conn, name, policy, shape)
+    placement = Placement(conn, name, policy, shape, preview)
     signature = guards.signature(policy, source, hierarchies)
     earlier = None if preview or fresh else ledger.head(conn, name)
     if preview:
@@ -142,7 +141,10 @@ def _release(
         engine.refuse_if_too_large(snapshot)
         rows = snapshot.read(conn, stages, for_series=not preview)
         series = ledger.load(conn, earlier) if earlier else None
-    step = engine.step(snapshot, rows, hierarchies, series, preview)
+    with ThreadPoolExecutor(1) as server:  # it would be idle while the engine works
+        cleared = server.submit(placement.clear)
+        step = engine.step(snapshot, rows, hierarchies, series, preview)
+        cleared.result()
     classes, requirement = step.outcome.classes, _requirement(policy, shape, step)
     del rows, series
 
@@ -159,10 +161,10 @@ def _release(
         verified = _verify(conn, written, release, snapshot, step if earlier else None, requirement)
     figures = _figures(step, verified, policy, earlier.first_loss if earlier else step.outcome.loss)
     log.set_figures(conn, release, figures)
-    placement.finish(release, source, private=preview)
+    placement.finish(release, source)
     grants.grant(conn, placement.relation, policy.schema, policy.grant)
 
-    result = Release(
+    return Release(
         **vars(figures),
         id=release,
         name=name,
@@ -174,7 +176,6 @@ def _release(
         warnings=_warnings(conn, order, snapshot, figures),
         seconds=stages.seconds,
     )
-    return result, [placement.storage, *(f"pganon.{table}" for table in ledger.TABLES)] if placement.before else []
 
 
 def _requirement(policy: Policy, shape: list[Released], step: "Step") -> dict[str, Any]:

@@ -22,9 +22,12 @@ TABLE_COMMENT = (
     "Bands of different classes may overlap, and some source rows may be left out."
 )
 COMMENTS = {
-    "label": "Generalized {0}: a value, a band or group that contains it, or * for any. NULL where it is unknown.",
-    "low": "The lowest that {0} can be in this row; NULL where there is no lower bound. Sort by this column.",
-    "high": "The highest that {0} can be in this row; NULL where there is no upper bound.",
+    "label": "Generalized {0}: a value, a band or group that contains it, or * for any. NULL where it is unknown. "
+    "Labels can overlap, so the count for one is not the total for its range.",
+    "low": "The lowest that {0} can be in this row; NULL where there is no lower bound. "
+    "For sorting and filtering: counts and averages by it lean low.",
+    "high": "The highest that {0} can be in this row; NULL where there is no upper bound. "
+    "For sorting and filtering: counts and averages by it lean high.",
     "value": "{0}, unchanged.",
 }
 
@@ -32,8 +35,8 @@ COMMENTS = {
 class Placement:
     """Where the next release goes. Made before the long work, so that it can refuse early."""
 
-    def __init__(self, conn: Connection, name: str, policy: Policy, shape: list[Released]) -> None:
-        self._conn, self._name, self._policy, self._shape = conn, name, policy, shape
+    def __init__(self, conn: Connection, name: str, policy: Policy, shape: list[Released], preview: bool) -> None:
+        self._conn, self._name, self._policy, self._shape, self._preview = conn, name, policy, shape, preview
         self.relation: str = value(conn, "SELECT format('%I.%I', $1::text, $2::text)", policy.schema, name)
         self.before = before = find(conn, name)
         self._old = before if before and is_ours(conn, before.relation, before.storage) else None
@@ -63,28 +66,35 @@ class Placement:
         # Deleted rows stay visible to an open snapshot, so a new grant would show it rows that it must not see.
         self._swaps = not fits or old.preview or (old.withdrawn and not in_the_way)
 
+    def clear(self) -> None:
+        """DELETE and INSERT block no reader, and an open snapshot keeps the whole old release. TRUNCATE would not."""
+        if self._old and not self._swaps:
+            self._conn.execute(f"DELETE FROM {self._old.storage}".encode())
+
     def write(self, writer: Writer, release: int, classes: Array) -> str:
         """Returns the relation to verify. Readers see nothing of it before the commit."""
         self._create_schema()
         if self._old and not self._swaps:
             self.storage = self._old.storage
-            writer.replace_rows(self.storage, release, classes)
+            writer.insert(self.storage, release, classes)
             return self.relation
         self.storage = f"pganon.release_{release}"
-        if self._swaps:
+        if self._swaps and not self._preview:
             writer.create_frozen(self.storage, release, classes)
+        else:
+            writer.create(self.storage)
+            writer.insert(self.storage, release, classes)
+        if self._swaps:
             return self.storage  # replacing the view locks readers out, so that comes last
-        writer.create(self.storage)
-        writer.replace_rows(self.storage, release, classes)
         self._drop_abandoned_storage()
         self._expose()
         return self.relation
 
-    def finish(self, release: int, source: Source, private: bool) -> None:
+    def finish(self, release: int, source: Source) -> None:
         """The last step before the commit."""
         if self._swaps:
             briefly(self._conn, self.relation, self._swap)
-        if private:
+        if self._preview:
             self._conn.execute("CALL pganon._make_private($1)", [self.relation])
         self._conn.execute(
             """INSERT INTO pganon.publication VALUES ($1, $2, $3, $4, $5::text[]) ON CONFLICT (name) DO UPDATE

@@ -37,9 +37,7 @@ class Writer:
         )
         self._conn.execute("CALL pganon._make_private($1)", [table])
 
-    def replace_rows(self, table: str, release: int, classes: Array) -> None:
-        """DELETE and INSERT block no reader, and an open snapshot keeps the whole old release. TRUNCATE would not."""
-        self._conn.execute(f"DELETE FROM {table}".encode())
+    def insert(self, table: str, release: int, classes: Array) -> None:
         # Sorting narrow rows and then merging the labels in is much faster than sorting labelled rows.
         self._conn.execute("SET LOCAL enable_hashjoin = off; SET LOCAL enable_nestloop = off")
         execute_with_arrays(self._conn, SQL("INSERT INTO {} {}").format(SQL(table), self._select), release, classes)
@@ -47,7 +45,7 @@ class Writer:
 
     def create_frozen(self, table: str, release: int, classes: Array) -> None:
         """For a table that takes another's place: snapshots that are already open see frozen rows, and no others."""
-        self.replace_rows(TEMPLATE, release, classes)
+        self.insert(TEMPLATE, release, classes)
         self.create(table)
         with TemporaryFile() as spool, self._conn.cursor() as cursor:
             with cursor.copy(f"COPY {TEMPLATE} TO STDOUT".encode()) as copy:
@@ -102,6 +100,6 @@ def _label(part: str, position: int, column: SourceColumn) -> Composable:
 
 
 def vacuum(conn: Connection, tables: list[str]) -> None:
-    """Next month's rows reuse the space. The work is already committed, so a failure here is no failure of it."""
+    """Free the space of deleted rows, for the next rows to use. Nothing depends on its success."""
     with suppress(psycopg.Error):
         conn.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {', '.join(tables)}".encode())

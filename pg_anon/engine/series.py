@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pg_anon.arrays import NO_CLASS, Array, Column, Ledger, Series
-from pg_anon.engine import methods
 from pg_anon.engine.cohorts import split_into_cohorts
 from pg_anon.engine.encoding import encode
 from pg_anon.engine.identity import Identity
 from pg_anon.engine.line import Line
+from pg_anon.engine.methods import Task
+from pg_anon.engine.parts import group_in_parts
 from pg_anon.engine.pipeline import Outcome, label
 from pg_anon.engine.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import class_count, compact, number_equal_rows, renumber
@@ -58,6 +59,7 @@ def advance(
     hierarchies: Mapping[str, Hierarchy],
     executor: Executor,
     progress: Progress,
+    part_rows: int | None = None,
 ) -> Step:
     ledger, settings = earlier.ledger, deepcopy(earlier.settings)
     changed = identity.fingerprint != earlier.fingerprint
@@ -66,7 +68,7 @@ def advance(
         gone = int(ledger.shown.sum() - ledger.shown[entry[entry >= 0]].sum())
         _refuse_unsafe_change(ledger, identity, policy, changed, gone)
         requirement = build_requirement(columns, policy, settings)
-        table = encode(columns, policy, hierarchies, settings, earlier.labels)
+        table = encode(columns, policy, hierarchies, settings, earlier.labels, narrow=part_rows is not None)
         cohorts, shown_before = renumber(entry, ledger.cohorts), _cohort_spans(table, earlier)
         outside = _outside(table, cohorts, shown_before, slack=0 if policy.method == "full-domain" else 1)
         _refuse_renumbered(outside, cohorts)
@@ -75,7 +77,9 @@ def advance(
         if policy.method == "full-domain":
             cohorts[outside if changed else ~ledger.shown[entry] | (entry < 0)] = NO_CLASS
         if changed and is_new.any():  # with nothing changed, rows that were left out stay out
-            cohorts[is_new] = _offset(_group_newcomers(table, requirement, is_new, policy, executor, progress), first)
+            rows = np.flatnonzero(is_new)
+            task = Task(table.take(rows), requirement.take(rows), policy, 0, executor, progress.advance)
+            cohorts[rows] = _offset(_group_newcomers(task, part_rows), first)
         if policy.method == "full-domain":
             cohorts, became = _hold_back(table, requirement, cohorts, shown_before), np.arange(first)
         else:
@@ -134,7 +138,7 @@ def _outside(table: Table, cohorts: Array, spans: Array, slack: int) -> Array:
     for column, axis in enumerate(table.axes):
         first = np.searchsorted(axis.spans[0, :, 0], spans[:, column, 0]).astype(np.int32)
         after = np.searchsorted(axis.spans[0, :, 1], spans[:, column, 1], side="right").astype(np.int32)
-        cells, reach = table.codes[:, column], slack if isinstance(axis.scale, Line) else 0
+        cells, reach = table.cells[:, column], slack if isinstance(axis.scale, Line) else 0
         outside |= (cells < (first - reach)[cohorts]) | (cells >= (after + reach)[cohorts])
     return outside & (cohorts != NO_CLASS)
 
@@ -152,16 +156,12 @@ def _offset(classes: Array, first: int) -> Array:
     return np.where(classes == NO_CLASS, NO_CLASS, classes + first).astype(np.int32)
 
 
-def _group_newcomers(
-    table: Table, requirement: Requirement, is_new: Array, policy: Policy, executor: Executor, progress: Progress
-) -> Array:
-    rows = np.flatnonzero(is_new)
-    if len(rows) < policy.k:
-        return np.full(len(rows), NO_CLASS, np.int32)
-    if policy.method == "full-domain":  # the table is already at the series' levels
-        return number_equal_rows(table.codes[rows])[0]
-    task = methods.Task(table.take(rows), requirement.take(rows), policy, 0, executor, progress.advance)
-    return compact(methods.group(task).classes)
+def _group_newcomers(task: Task, part_rows: int | None) -> Array:
+    if len(task.table) < task.policy.k:
+        return np.full(len(task.table), NO_CLASS, np.int32)
+    if task.policy.method == "full-domain":  # the table is already at the series' levels
+        return number_equal_rows(task.table.codes)[0]
+    return compact(group_in_parts(task, part_rows).classes)
 
 
 def _joined(spans: Array, into: Array, count: int) -> Array:
