@@ -198,6 +198,15 @@ def test_a_key_cannot_be_released(db, constraint, table, role):
         publish(db, {"x": QUASI, "email": role}, table=table)
 
 
+def test_a_primary_key_that_repeats_in_an_heir_is_no_key(db):
+    db.sql(
+        """CREATE TABLE source (id int PRIMARY KEY, x text); CREATE TABLE heir () INHERITS (source);
+           INSERT INTO source VALUES (1, 'a'); INSERT INTO heir VALUES (1, 'a')"""
+    )
+    release = publish(db, {"x": QUASI})
+    assert (release.rows_published, "no primary key" in release.warnings[0]) == (2, True)
+
+
 def test_a_key_that_repeats_is_refused(db):
     create(db, "x int, id text", [(1, "a"), (1, "a"), (1, "b")])
     with pytest.raises(UsageError, match=r"key \(id\) is repeated"):

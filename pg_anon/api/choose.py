@@ -69,7 +69,7 @@ def draft_for(
     bare = parse_policy(asked | {"columns": {"any": {"role": "quasi"}}})  # bad flags are refused before the sampling
     drafted = draft(profile(conn, source), bare.k, l)
     possible_keys = [] if source.key else drafted.possible_keys[:MOST_KEYS_TRIED]
-    key = next(([column] for column in possible_keys if is_key(conn, source, column)), [])
+    key = next(([column] for column in possible_keys if is_key(conn, source, [column])), [])
     return parse_policy(asked | {"l": l, "key": key, "columns": drafted.columns}), drafted
 
 

@@ -1,7 +1,7 @@
 """What a source table or query is: its columns, its key, and the tables under it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -131,7 +131,7 @@ def open_source(conn: Connection, table: str | None = None, query: str | None = 
             row["name"] in unique,
             row["name"] in foreign,
         )
-    return Source(
+    source = Source(
         oid=oid,
         view=Identifier(schema, name),
         table=qualified if table else None,
@@ -141,6 +141,9 @@ def open_source(conn: Connection, table: str | None = None, query: str | None = 
         relations=relations,
         unique_together=[index["columns"] for index in indexes if index["columns"]],
     )
+    # A primary key does not bind the tables that inherit from its own.
+    has_heirs = len(relations) > 1 and value(conn, "SELECT relkind = 'r' FROM pg_class WHERE oid = $1::oid", oid)
+    return replace(source, key=[]) if source.key and has_heirs and not is_key(conn, source, source.key) else source
 
 
 def lookup_table(conn: Connection, table: str) -> int | None:
@@ -216,10 +219,10 @@ def select_quietly(conn: Connection, query: Composable) -> list[Any]:
     return rows
 
 
-def is_key(conn: Connection, source: Source, column: str) -> bool:
-    """Does every row have a value of its own?"""
-    query = SQL("SELECT pg_catalog.count(DISTINCT {}) = pg_catalog.count(*) AS is_key FROM {}")
-    return select_quietly(conn, query.format(Identifier(column), source.view))[0][0]
+def is_key(conn: Connection, source: Source, columns: list[str]) -> bool:
+    """Does every row have values of its own?"""
+    query = SQL("SELECT pg_catalog.count(DISTINCT ({})) = pg_catalog.count(*) AS is_key FROM {}")
+    return select_quietly(conn, query.format(SQL(", ").join(map(Identifier, columns)), source.view))[0][0]
 
 
 def count_values(conn: Connection, table: str, column: str) -> dict[str, int]:
