@@ -13,9 +13,9 @@ from pg_anon.engine.methods.kam_rct.vectors import FAR, VECTOR, ZERO, fill, grea
 from pg_anon.engine.needs import Needs, shortfall
 
 NO_PLACE = -1
-MANY = 24  # a class that lacks this many rows takes at once all that cost about the same
+LONG_LIST = 96  # from a longer list a class takes at once all the rows that add next to nothing to its cost:
+ABOUT = 1e-5  # this share of it for each listed row, and at most a twentieth
 OBJECTION = float32(2)  # more than any box costs
-ABOUT = float32(1.01)
 
 
 class Draft(NamedTuple):
@@ -86,9 +86,10 @@ def grow(
             return size, FAR, NO_PLACE
         if size > max(forced, 1) and cost[place] - box > longest:
             leap, longest = place, cost[place] - box
-        before, limit, cost[place] = size, cost[place] * ABOUT, FAR
+        before, limit = size, box * (1 + min(ABOUT * count, 0.05))
+        in_bulk, cost[place] = count > LONG_LIST and size > forced and cost[place] <= limit, FAR
         draft.rows[size], size, lacking = listed[place], size + 1, admit(quotas, listed[place], goal)
-        if size > forced and max(needs.k - size, size // 4) >= MANY:
+        if in_bulk:
             goal = max(goal, check)
             for place in range(count):
                 if cost[place] <= limit and size < goal and not _objections(quotas, listed[place], goal):

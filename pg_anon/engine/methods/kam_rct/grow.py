@@ -119,7 +119,7 @@ def _candidate(
             for rank in range(whole):
                 best[rank] = draft.rows[rank]
         if cost == FAR and not forced and found and wanted and count < 64 * growth.neighbours:
-            most = max(most, count // 2)
+            most = max(most, count)
         elif leap != NO_PLACE and forced + 1 < growth.attempts:
             draft.first[forced], forced = leap, forced + 1
         else:

@@ -19,7 +19,7 @@ RATION = 5  # a code that is a fifth rarer among the free rows than in the table
 
 
 class Quotas(NamedTuple):
-    """A class of n rows wants a row while the rows it holds of the row's code, plus the margin, is below n times the share."""
+    """A class of n rows wants a row of a code while `held + margin < n * share`."""
 
     code: Array  # [row, quota]
     first: Array  # [quota + 1]: its codes start here, with that of NULL
