@@ -112,8 +112,7 @@ def save_classes(conn: Connection, release: int, labels: dict[str, Labels], clas
 
 def _quoted(texts: Any) -> list[str]:
     """As array elements. psycopg's own list adapter is too slow for a million labels."""
-    quoted = {text: '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' for text in {*texts} - {None}}
-    return [quoted.get(text, "NULL") for text in texts]
+    return ["NULL" if text is None else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' for text in texts]
 
 
 def _or_null(numbers: Array) -> list[str]:

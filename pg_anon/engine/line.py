@@ -21,7 +21,8 @@ class Line:
 
     def __init__(self, kind: Kind, bounds: list[Array], finite_values: Array) -> None:
         self.kind = kind
-        self.points = np.unique(np.concatenate(bounds))
+        runs = [np.append(side[:1], side[1:][side[1:] != side[:-1]]) for side in bounds]  # far fewer to sort
+        self.points = np.unique(np.concatenate(runs))
         self.open_high = FIRST_POINT + len(self.points)
         self.last = self.open_high + 1
         # Extended precision keeps bigints apart, and the widest floats from overflowing.

@@ -76,7 +76,8 @@ def snap(values: Array, step: Step, kind: Kind, whole: bool, largest: float | No
     gap = int(whole and width.denominator == 1)
     if values.dtype == object:
         with localcontext(prec=MAX_PREC):
-            low = np.array([Fraction(value) // width * Decimal(step) for value in values], object)
+            low = values // Decimal(step) * Decimal(step) + 0
+            low[low > values] -= Decimal(step)  # Decimal rounds toward zero
             return low, low + (Decimal(step) - gap)
     if values.dtype.kind == "i":
         limit = int(largest or np.iinfo(np.int64).max)
