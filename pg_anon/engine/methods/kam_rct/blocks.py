@@ -10,7 +10,8 @@ from pg_anon.engine.needs import Needs, each_meets
 BLOCK_ROWS = 32_768
 FEWEST_CLASSES = 64
 SAMPLE = 4096  # the rows that choose a cut
-HANDFUL = 128  # so many rows, drawn from all over a part, show whether its sensitive values are mixed
+HANDFUL = 128  # enough rows to show whether a part is close to the table
+STILL_MIXED = 0.75  # of what the whole is
 
 
 def block_rows(k: int) -> int:
@@ -20,11 +21,11 @@ def block_rows(k: int) -> int:
 def near_blocks(job: Job, rows: Array, limit: int) -> list[Array]:
     """At most `limit` near rows in each."""
     blocks: list[Array] = []
-    pending = [rows]
+    pending, wanted = [rows], STILL_MIXED * _mixed(job.needs, _sample(rows))
     while pending:
         part = pending.pop()
         if len(part) > limit:
-            below = _cut(job, part)
+            below = _cut(job, part, wanted)
             pending += [part.compress(~below), part.compress(below)]
         elif blocks and len(blocks[-1]) + len(part) <= limit:
             blocks[-1] = np.concatenate([blocks[-1], part])
@@ -39,23 +40,27 @@ def mixed_blocks(rows: Array, limit: int) -> list[Array]:
     return [rows[start::count] for start in range(count)]
 
 
-def _cut(job: Job, rows: Array) -> Array:
-    """Along the widest term that leaves the sensitive values on both sides mixed, or else along the widest."""
-    sample = rows[:: len(rows) // SAMPLE + 1]
-    points, wanted = job.geometry.points(sample), _mixed(job.needs, sample) / 2
-    chosen = None
-    while (cut := choose_cut(points, np.arange(len(sample), dtype=np.int32), len(sample) // 2))[0] >= 0:
-        below = points.x[:, cut[0]] < cut[1]
-        if min(_mixed(job.needs, sample[below]), _mixed(job.needs, sample[~below])) >= wanted:
-            chosen = cut
+def _cut(job: Job, rows: Array, wanted: float) -> Array:
+    """Along the widest term that leaves the sensitive values on both sides as mixed as wanted, or else most nearly."""
+    sample = _sample(rows)
+    points, chosen, best = job.geometry.points(sample), None, -1.0
+    while best < wanted:
+        term, edge = choose_cut(points, np.arange(len(sample), dtype=np.int32), len(sample) // 2)
+        if term < 0:
             break
-        chosen, points.cap[:, cut[0]] = chosen or cut, 0
+        below, points.cap[:, term] = points.x[:, term] < edge, 0
+        if (mixed := min(_mixed(job.needs, sample[below]), _mixed(job.needs, sample[~below]))) > best:
+            chosen, best = (term, edge), mixed
     return np.arange(len(rows)) % 2 == 0 if chosen is None else job.geometry.place(rows, chosen[0]) < chosen[1]
 
 
+def _sample(rows: Array) -> Array:
+    return rows[:: len(rows) // SAMPLE + 1]
+
+
 def _mixed(needs: Needs, rows: Array) -> float:
-    """The share of handfuls that meet the requirement, k aside."""
-    count = max(len(rows) // HANDFUL, 1)
+    """The share of handfuls, each drawn from all over the rows, that meet the requirement, k aside."""
+    count = max(len(rows) // (HANDFUL if len(needs.value) else min(needs.k, HANDFUL)), 1)
     handfuls = rows[: len(rows) // count * count].reshape(-1, count).T
     starts = np.arange(count + 1) * handfuls.shape[1]
     return float(each_meets(needs._replace(k=1, person=needs.person[:0]), handfuls.flatten(), starts).mean())

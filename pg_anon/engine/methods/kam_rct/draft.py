@@ -143,6 +143,6 @@ def _widen(draft: Draft, points: Points, rows: Array, cost: Array) -> float:
 def absorb(draft: Draft, count: int, size: int, box: float) -> int:
     """Take the listed rows that lie inside the box too, and give the new size."""
     for place in range(count):
-        if draft.cost[place] <= box * 1.00001:
+        if draft.cost[place] < FAR and draft.cost[place] <= box * 1.00001:
             draft.rows[size], size = draft.listed[place], size + 1
     return size

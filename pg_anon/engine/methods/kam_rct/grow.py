@@ -14,6 +14,7 @@ from pg_anon.engine.methods.kam_rct.quotas import (
     ANY_KIND,
     Quotas,
     build_quotas,
+    may_seed,
     possible_seeds,
     reset,
     row_kinds,
@@ -39,7 +40,7 @@ class Growth(NamedTuple):
 def grow_block(points: Points, needs: Needs, growth: Growth, share: float) -> Array:
     """Each row's class, or NO_CLASS. Stops when a share of the rows have one."""
     quotas = build_quotas(needs)
-    index, seeds = build_index(points, row_kinds(quotas), growth.visits), possible_seeds(needs)
+    index, seeds = build_index(points, row_kinds(quotas), growth.visits), possible_seeds(quotas)
     seeds = seeds[np.argsort(index.slot[seeds])]
     keys, price = np.zeros((2, len(points.x)), np.float32)
     classes, best = np.full((2, len(points.x)), NO_CLASS, np.int32)
@@ -67,7 +68,7 @@ def _accept(
     while waiting and free > (1 - share) * len(classes):
         place -= place > 0  # first each seed in turn, from the end, which builds the heap
         seed = seeds[place]
-        if not place and (classes[seed] != NO_CLASS or price[seed] == FAR):
+        if not place and (classes[seed] != NO_CLASS or price[seed] == FAR or not may_seed(quotas, seed)):
             waiting -= 1
             seeds[0], keys[0] = seeds[waiting], keys[waiting]
         elif price[seed] > keys[place]:
@@ -97,6 +98,7 @@ def _candidate(
 
     Greedy growth takes many small steps that one long step would have spared, so each further attempt starts
     with the longest step of the one before. A list that is not enough is extended by rows that a quota asks for.
+    Where no class stands the cost is FAR, and `best` has all the listed rows: as seeds they would fare no better.
     """
     count, most, quota, wanted = int64(0), growth.neighbours, int64(0), int64(ANY_KIND)
     searches, forced, size, whole, least = 0, int64(0), 0, 0, FAR
@@ -115,7 +117,7 @@ def _candidate(
         reset(quotas, draft.rows[:grown])
         if cost < least or not forced:
             size, least = grown, cost
-            whole = grown if quotas.fallible or cost == FAR else absorb(draft, count, grown, cost)
+            whole = grown if quotas.fallible and cost < FAR else absorb(draft, count, grown, cost)
             for rank in range(whole):
                 best[rank] = draft.rows[rank]
         if cost == FAR and not forced and found and wanted and count < 64 * growth.neighbours:

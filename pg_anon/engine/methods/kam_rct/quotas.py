@@ -10,11 +10,12 @@ import numpy as np
 
 from pg_anon.arrays import Array
 from pg_anon.engine.lean import inner
-from pg_anon.engine.needs import DISTINCT, NO_T, RECURSIVE, Needs
+from pg_anon.engine.needs import DISTINCT, FREQUENCY, NO_T, RECURSIVE, Needs
 
 NEVER = 2**31 - 1
 KINDS = 31  # bits; where a quota has more codes, they share
-ANY_KIND = -1
+ANY_KIND = NO_CODE = -1
+HEADROOM = 1.3  # classes use more scarce rows than they must
 RATION = 5  # a code that is a fifth rarer among the free rows than in the table has its quota rounded down, not up
 
 
@@ -29,6 +30,8 @@ class Quotas(NamedTuple):
     slack: Array  # [quota]: how many rows a class may take without wanting them
     enough: Array  # [quota]: with this many different codes, a class is free of the quota
     rationed: Array  # [quota]
+    reserve: Array  # [quota]: other codes are scarce with fewer free rows than this for each of the commonest
+    urgent: Array  # [quota]: the commonest free code while the others are scarce, else NO_CODE
     fallible: bool  # can a class that has enough different codes still fall short?
     held: Array  # [code]: in the growing class, as are the next two
     different: Array  # [quota]
@@ -41,6 +44,7 @@ class Rule(NamedTuple):
     slack: float = 0
     enough: int = NEVER
     rationed: bool = False
+    reserve: float = 0
 
 
 def build_quotas(needs: Needs) -> Quotas:
@@ -63,6 +67,8 @@ def build_quotas(needs: Needs) -> Quotas:
         np.array([rule.slack for rule in rules], np.float64),
         np.array([rule.enough for rule in rules], np.int64),
         np.array([rule.rationed for rule in rules], np.bool_),
+        np.array([rule.reserve for rule in rules], np.float64),
+        np.full(len(rules), NO_CODE),
         any(rule.enough == NEVER for rule in rules),
         np.zeros(len(share), np.int32),
         *np.zeros((2, len(rules)), np.int64),
@@ -74,9 +80,12 @@ def _rules(needs: Needs) -> Iterator[Rule]:
         yield Rule(needs.person, enough=needs.k)
     for column, (model, l, c, t) in enumerate(zip(needs.model, needs.l, needs.c, needs.t, strict=True)):
         if l > 1 and model == DISTINCT:
-            yield Rule(needs.band[:, column], slack=needs.k - l, enough=l)
+            yield Rule(
+                needs.band[:, column], slack=needs.k - l, enough=l, reserve=HEADROOM * (l - 1) / max(needs.k - l + 1, 1)
+            )
         elif l > 1:
-            yield Rule(needs.band[:, column], c / (1 + c * (l - 1)) if model == RECURSIVE else 1 / l)
+            share = c / (1 + c * (l - 1)) if model == RECURSIVE else 1 / l  # enough, and for frequency also needed
+            yield Rule(needs.band[:, column], share, slack=0 if model == FREQUENCY else needs.k / 5)
         if t != NO_T:
             ranks, shares = needs.value[:, column], np.diff(needs.below[needs.first[column] : needs.first[column + 1]])
             if needs.ordered[column]:  # a class that matches the table on stretches this short is within t of it
@@ -91,14 +100,17 @@ def row_kinds(quotas: Quotas) -> Array:
     return 1 << code % KINDS
 
 
-def possible_seeds(needs: Needs) -> Array:
-    """Every diverse class has a row without the commonest value. Where those are few, only they need be tried."""
-    seeds = np.ones(len(needs.band), bool)
-    for bands in needs.band.T[needs.l > 1]:
-        values, counts = np.unique(bands, return_counts=True)
-        uncommon = (bands != values[counts.argmax()]) & (bands >= 0)
-        if uncommon.sum() < min(seeds.sum(), len(seeds) / 3):
-            seeds = uncommon
+def possible_seeds(quotas: Quotas) -> Array:
+    """Every diverse class has a row without the commonest code. Where those are scarce, only they are tried."""
+    seeds, scarce = np.ones(len(quotas.code), bool), False
+    for quota in np.flatnonzero(quotas.reserve):
+        null, end = quotas.first[quota : quota + 2]
+        commonest = null + 1 + quotas.free[null + 1 : end].argmax() if end > null + 1 else null
+        others = (quotas.code[:, quota] != commonest) & (quotas.code[:, quota] != null)
+        if others.sum() <= quotas.reserve[quota] * quotas.free[commonest]:
+            seeds, scarce = min(seeds, others, key=np.count_nonzero), True
+    if scarce:
+        quotas.reserve[:] = 0  # it is too late to keep any back
     return np.flatnonzero(seeds).astype(np.int32)
 
 
@@ -152,11 +164,32 @@ def reset(quotas: Quotas, rows: Array) -> None:
 
 @inner
 def use_up(quotas: Quotas, rows: Array, free_rows: int) -> None:
-    """Small classes would each take one of every rare value, and leave a rest that is not close to the table."""
+    """Take a class's rows from the free ones, and see to it that those which are left can still stand.
+
+    Under t-closeness, small classes would each take one of every rare value. Under l-diversity, the last rows
+    would all have one value.
+    """
     for quota in range(len(quotas.slack)):
-        if quotas.rationed[quota]:
-            for row in rows:
-                quotas.free[quotas.code[row, quota]] -= 1
-            for code in range(quotas.first[quota] + 1, quotas.first[quota + 1]):
+        if not quotas.rationed[quota] and not quotas.reserve[quota]:
+            continue
+        for row in rows:
+            quotas.free[quotas.code[row, quota]] -= 1
+        commonest, counted = quotas.first[quota] + 1, free_rows - quotas.free[quotas.first[quota]]
+        for code in range(quotas.first[quota] + 1, quotas.first[quota + 1]):
+            commonest = code if quotas.free[code] > quotas.free[commonest] else commonest
+            if quotas.rationed[quota]:
                 lack = RATION * (1 - quotas.free[code] / (quotas.share[code] * free_rows))
                 quotas.margin[code] = 1.0 if lack > 1 else lack if lack > 0 else 0.0
+        scarce = counted - quotas.free[commonest] < quotas.reserve[quota] * quotas.free[commonest]
+        quotas.urgent[quota] = commonest if scarce else NO_CODE
+
+
+@inner
+def may_seed(quotas: Quotas, row: int) -> bool:
+    """While other codes are scarce, they are kept for the classes that grow around the commonest."""
+    may = True
+    for quota in range(len(quotas.slack)):
+        if quotas.urgent[quota] == quotas.code[row, quota]:
+            return True
+        may &= quotas.urgent[quota] == NO_CODE
+    return may

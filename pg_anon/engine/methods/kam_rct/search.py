@@ -1,5 +1,6 @@
 """The efforts `normal` and `max`: grow classes, the cheapest first, and then trade rows between them."""
 
+from collections.abc import Iterator
 from itertools import repeat
 
 import numpy as np
@@ -40,23 +41,29 @@ def _grow(job: Job, pool: Array, limit: int, growth: Growth) -> None:
         job.run(grow_block, blocks, repeat((growth, share)), GROWING * share * len(pool) / whole)
         left = pool[job.classes[pool] == NO_CLASS]
         stalled = len(left) > STALLED * len(pool)
-        if len(blocks) == 1 or (stalled and not near):
+        if stalled and (len(blocks) == 1 or not near):
             return
         pool, near = left, near and not stalled
 
 
 def _trade(job: Job, rows: Array, limit: int, trading: Trading) -> None:
-    """A class goes whole to the block of its last row."""
-    blocks, classes = near_blocks(job, rows, limit), job.classes
-    rows = np.concatenate(blocks)
-    block = np.repeat(np.arange(len(blocks), dtype=np.int32), [len(each) for each in blocks])
-    home = np.zeros(job.count + 1, np.int32)
-    np.maximum.at(home, classes[rows], block)
-    order, starts = members(np.where(classes[rows] == NO_CLASS, block, home[classes[rows]]), len(blocks))
-    blocks = [each for each in np.split(rows[order], starts[1:-1]) if len(each)]
-    job.run(
-        trade_block,
-        blocks,
-        ((renumbered(classes[each]), trading, job.task.policy.seed) for each in blocks),
-        1 - GROWING,
-    )
+    blocks = _with_whole_classes(job, rows, near_blocks(job, rows, limit))
+    job.run(trade_block, blocks, _orders(job, blocks, trading), 1 - GROWING)
+    if len(blocks) > 1 and (job.classes[rows] == NO_CLASS).any():  # a far class may take what no near one would
+        blocks = _with_whole_classes(job, rows, mixed_blocks(rows, limit))
+        job.run(trade_block, blocks, _orders(job, blocks, trading._replace(heats=())), 0)
+
+
+def _orders(job: Job, blocks: list[Array], trading: Trading) -> Iterator[tuple[Array, Trading, int]]:
+    return ((renumbered(job.classes[block]), trading, job.task.policy.seed) for block in blocks)
+
+
+def _with_whole_classes(job: Job, rows: Array, blocks: list[Array]) -> list[Array]:
+    """Each class moves to the block of its last row."""
+    block, last = np.empty(len(job.classes), np.int32), np.zeros(job.count + 1, np.int32)
+    for number, each in enumerate(blocks):
+        block[each] = number
+    classes = job.classes[rows]
+    np.maximum.at(last, classes, np.arange(len(rows), dtype=np.int32))
+    order, starts = members(block[np.where(classes == NO_CLASS, rows, rows[last[classes]])], len(blocks))
+    return [each for each in np.split(rows[order], starts[1:-1]) if len(each)]
