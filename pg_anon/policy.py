@@ -194,7 +194,7 @@ def parse_policy(settings: Mapping[str, Any]) -> Policy:
     top_level = {key: [value] if key in ("key", "grant") and isinstance(value, str) else value
                  for key, value in settings.items()}  # fmt: skip
     policy = _convert(top_level | {"columns": {}}, Policy, "the policy")
-    policy = replace(policy, columns={name: _parse_column(name, column) for name, column in columns.items()})
+    policy = replace(policy, columns={str(name): _parse_column(name, column) for name, column in columns.items()})
     _check_whole(policy)
     return policy
 
@@ -227,7 +227,7 @@ def _parse_column(name: str, settings: Any) -> ColumnPolicy:
         )
     settings = {key: value.isoformat() if isinstance(value, date) else value for key, value in settings.items()}
     if isinstance(settings.get("missing"), list):
-        settings["missing"] = [str(value) for value in settings["missing"]]
+        settings["missing"] = [str(it).lower() if isinstance(it, bool) else str(it) for it in settings["missing"]]
     column: ColumnPolicy = _convert(settings, ColumnPolicy, where)
 
     def refuse(problem: str, fix: str) -> UsageError:

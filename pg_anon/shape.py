@@ -20,8 +20,8 @@ def require_columns(policy: Policy, available: Collection[str], where: str) -> N
     for name in [*policy.columns, *policy.key]:
         if name not in available:
             raise UsageError(
-                f'The policy lists column "{name}", which {where} does not have.',
-                did_you_mean(name, available, "Remove it from the policy."),
+                f'There is no column "{name}" in {where}.',
+                did_you_mean(name, available, "Leave it out."),
             )
 
 

@@ -70,64 +70,67 @@ BEGIN
     RETURN coalesce(smallest, 0);
 END $$;
 
--- A row for each class: how often each sensitive value occurs in it, by the type's own equality and without NULL.
-CREATE OR REPLACE FUNCTION pganon._counts(relation regclass, quasi text[], sensitive text, edges float8[], missing text[])
-RETURNS SETOF bigint[] LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET row_security = off AS $$
+-- The lowest value of `measure` over the classes, or NULL if there are none. It aggregates n: how often each sensitive
+-- value occurs in the class, by the type's own equality. n is NULL for the NULL value.
+CREATE OR REPLACE FUNCTION pganon._lowest(
+    measure text, relation regclass, quasi text[], sensitive text, edges float8[], missing text[]
+) RETURNS float8 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET row_security = off
+SET extra_float_digits = 3 SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' AS $$
 DECLARE
     printed record := pganon._printed(relation, quasi);
+    lowest float8;
 BEGIN
-    RETURN QUERY EXECUTE format($query$
-        SELECT coalesce(array_agg(n) FILTER (WHERE num_nulls(value) = 0), '{}')
-        FROM (SELECT %3$s, value, count(*) AS n FROM (SELECT %1$s, %4$s AS value FROM %2$s) r GROUP BY %3$s, value) cells
-        GROUP BY %3$s
-    $query$, printed.columns, relation, printed.names, pganon._counted(relation, sensitive, missing, edges));
+    EXECUTE format($query$
+        SELECT min(measured) FROM (
+            SELECT %5$s AS measured
+            FROM (
+                SELECT %3$s, CASE WHEN num_nulls(value) = 0 THEN count(*)::float8 END AS n
+                FROM (SELECT %1$s, %4$s AS value FROM %2$s) r GROUP BY %3$s, value
+            ) cells
+            GROUP BY %3$s
+        ) classes
+    $query$, printed.columns, relation, printed.names, pganon._counted(relation, sensitive, missing, edges), measure)
+    INTO lowest;
+    RETURN lowest;
 END $$;
 
 -- Distinct l-diversity: the fewest different values in a class.
 CREATE OR REPLACE FUNCTION pganon.l_diversity(
     relation regclass, quasi text[], sensitive text, edges float8[] DEFAULT NULL, missing text[] DEFAULT NULL
 ) RETURNS bigint LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(min(cardinality(counts)), 0) FROM pganon._counts(relation, quasi, sensitive, edges, missing) counts
+    SELECT coalesce(pganon._lowest('count(n)', relation, quasi, sensitive, edges, missing), 0)::bigint
 $$;
 
 -- Entropy l-diversity: e to the power of the lowest entropy. Exactly log l passes, whatever the rounding.
 CREATE OR REPLACE FUNCTION pganon.entropy_l_diversity(
     relation regclass, quasi text[], sensitive text, edges float8[] DEFAULT NULL, missing text[] DEFAULT NULL
 ) RETURNS float8 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE WHEN abs(l - round(l)) < l * 1e-10 THEN round(l) ELSE l END
-    FROM (
-        SELECT coalesce(min(coalesce(exp(entropy), 0)), 0) AS l
-        FROM pganon._counts(relation, quasi, sensitive, edges, missing) counts,
-             LATERAL (SELECT ln(sum(n)::float8) - sum(n * ln(n::float8)) / sum(n)::float8 AS entropy FROM unnest(counts) n) class
-    ) lowest
+    SELECT coalesce(CASE WHEN abs(l - round(l)) < l * 1e-10 THEN round(l) ELSE l END, 0)
+    FROM pganon._lowest('coalesce(exp(ln(sum(n)) - sum(n * ln(n)) / sum(n)), 0)', relation, quasi, sensitive, edges, missing) l
 $$;
 
 -- Frequency l-diversity: no value fills more than 1/l of a class.
 CREATE OR REPLACE FUNCTION pganon.frequency_l_diversity(
     relation regclass, quasi text[], sensitive text, edges float8[] DEFAULT NULL, missing text[] DEFAULT NULL
 ) RETURNS float8 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(min(coalesce(l, 0)), 0)
-    FROM pganon._counts(relation, quasi, sensitive, edges, missing) counts,
-         LATERAL (SELECT sum(n)::float8 / max(n) AS l FROM unnest(counts) n) class
+    SELECT coalesce(pganon._lowest('coalesce(sum(n) / max(n), 0)', relation, quasi, sensitive, edges, missing), 0)
 $$;
 
 -- Recursive (c, l)-diversity holds for every c above the result: the top count over the counts from the l-th down.
 CREATE OR REPLACE FUNCTION pganon.recursive_c(
     relation regclass, quasi text[], sensitive text, l integer, edges float8[] DEFAULT NULL, missing text[] DEFAULT NULL
 ) RETURNS float8 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(max(coalesce(top / tail, 'Infinity')), 'Infinity')
-    FROM pganon._counts(relation, quasi, sensitive, edges, missing) counts,
-         LATERAL (SELECT max(n)::float8 AS top FROM unnest(counts) n) commonest,
-         LATERAL (SELECT sum(n)::float8 AS tail FROM (SELECT n FROM unnest(counts) n ORDER BY n DESC OFFSET l - 1) rest) others
+    SELECT coalesce(-pganon._lowest(format($measure$
+        -coalesce(max(n) / (SELECT sum(rest) FROM unnest((array_agg(n ORDER BY n DESC NULLS LAST))[%s:]) rest), 'Infinity')
+    $measure$, l), relation, quasi, sensitive, edges, missing), 'Infinity')
 $$;
 
 -- t-closeness: the largest earth mover's distance from a class to the table. Numbers use the ordered distance
 -- unless told otherwise. NULL counts for nothing, and a class of only NULLs is at distance 1.
 CREATE OR REPLACE FUNCTION pganon.t_closeness(
     relation regclass, quasi text[], sensitive text, ordered boolean DEFAULT NULL, missing text[] DEFAULT NULL
-) RETURNS float8 LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET row_security = off AS $$
+) RETURNS float8 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET row_security = off
+SET extra_float_digits = 3 SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' AS $$
 DECLARE
     printed record := pganon._printed(relation, quasi);
     is_number boolean := pganon._type_of(relation, sensitive) = ANY ('{int2,int4,int8,float4,float8,numeric}'::regtype[]);

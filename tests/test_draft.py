@@ -77,7 +77,7 @@ def test_marks_for_missing_values_are_listed():
         (column("diagnosis_notes"), "free text"),
         (column("diagnosis_doctor_name"), "name"),
         (column("number_diagnoses", [n % 9 for n in SERIAL], "integer"), "not recognised"),
-        (column("updated_at", DAYS, "timestamp"), "not recognised"),
+        (column("updated_at", DAYS, "timestamp"), "bookkeeping"),
         (column("zip", [-1, *SERIAL[1:]], "integer"), "negative"),
         (column("page"), "not recognised"),
         (column("city", [*FEW[1:], "someone@example.org"]), "contact"),

@@ -70,6 +70,12 @@ def test_hierarchies_come_from_files(tmp_path):
         pg_anon.anonymize(frame, policy)
 
 
+def test_numbered_columns_and_raw_bytes():
+    frame = pd.DataFrame([(1, b"\xff"), (2, b"\xfe")])
+    result = pg_anon.anonymize(frame, {"k": 2, "columns": {0: QUASI, "1": SENSITIVE}})
+    assert (list(result["0"]), list(result["1"])) == (["1-2", "1-2"], [b"\xfe", b"\xff"])
+
+
 def test_a_missing_column_is_named():
     with pytest.raises(UsageError, match='Did you mean "Age"'):
         pg_anon.anonymize(pd.DataFrame({"Age": [1, 2]}), {"k": 2, "columns": {"age": QUASI}})

@@ -54,6 +54,28 @@ def test_someone_elses_object_is_untouched(db, kind):
     assert db.sql("TABLE anonymized.source") == [("mine",)]
 
 
+@pytest.mark.parametrize("form", ["view", "table"])
+def test_a_renamed_release_is_never_left_behind(db, cli, form):
+    create(db, "x text", "aa")
+    publish(db, {"x": QUASI}, **{"as": form})
+    db.sql(f"ALTER {form} anonymized.source RENAME TO moved")
+    assert "anonymized.moved still shows its rows" in cli("publish", "--table", "source").stderr
+    withdrawn = cli("withdraw", "source").exit_code == 0
+    assert withdrawn == (db.sql("TABLE anonymized.moved") == [])
+    db.sql(f"DROP {form} anonymized.moved")
+    assert cli("publish", "--table", "source").exit_code == 0
+
+
+def test_a_key_of_another_type_ends_the_series(db, cli):
+    create(db, "x text, id int", [("a", 1), ("a", 2)])
+    publish(db, {"x": QUASI}, key="id", max_gone=1)
+    db.sql("ALTER TABLE source ALTER id TYPE numeric")
+    assert "its key was id (integer) and is id (decimal)" in cli("publish", "--table", "source").stderr
+    query = "SELECT id::int, x FROM source"
+    pg_anon.apply_policy(db.dsn, {"name": "source", "query": query, "key": "id", "k": 2, "columns": {"x": QUASI}})
+    assert pg_anon.publish(db.dsn, name="source").rows_carried == 2
+
+
 def test_names_are_never_cut_or_doubled(db):
     long = "é" * 31 + "x"
     create(db, f'"{long}" int, age int, age_low int', [(1, 1, 1)] * 2)

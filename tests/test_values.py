@@ -14,6 +14,7 @@ EXTREMES = {
     "real": ["0.1", "-0", "3.4028235e38", "-3.4028235e38", "1e-45", "NaN", "Infinity", "-Infinity", None],
     "float8": ["0.1", "0.30000000000000004", "1.7976931348623157e308", "-1e308", "5e-324", "NaN", "Infinity", None],
     "numeric": ["999.99999999999999999999", "1e40", "-0.000000000000000000001", "1000", "NaN", "-Infinity", None],
+    "numeric(500)": ["1e400", "-1e400", "7", "8", "9"],
     "numeric(5, 2)": ["999.99", "-999.99", "0.01", "NaN", None],
     "date": ["infinity", "-infinity", "0044-03-15 BC", "10000-01-01", "2024-02-29", "1969-12-31", None],
     "timestamp(0)": ["infinity", "0001-12-31 23:59:59 BC", "2024-03-31 23:59:59", "20000-01-01", None],
@@ -68,6 +69,29 @@ def test_readable_labels(db, type_, rule, expected):
 
 def test_a_number_that_means_missing_shows_as_null(db):
     assert released(db, "numeric", ["-1.0", 5], {"missing": [-1]}) == [None, "5"]
+
+
+@pytest.mark.parametrize(
+    ("type_", "values", "missing"),
+    [("timestamptz", ["1900-01-01", "2020-01-01"], "1900-01-01"), ("bool", [False, True], False)],
+)
+def test_missing_values_match_however_they_are_spelt(db, type_, values, missing):
+    create(db, f"x int, s {type_}", [(1, value) for value in values])
+    with pytest.raises(PgAnonError, match="only 1 different"):
+        publish(db, {"x": QUASI, "s": SENSITIVE | {"missing": [missing]}})
+
+
+@pytest.mark.parametrize("first", [[None, None], [0, 0], [0, 1]])
+def test_a_step_from_an_empty_column_does_not_echo_later_values(db, first):
+    create(db, "x int", first * 5)
+    db.sql("ALTER TABLE source ADD id serial PRIMARY KEY")
+    publish(db, {"x": QUASI, "tag": KEEP})
+    db.sql(
+        "INSERT INTO source (tag, x) OVERRIDING SYSTEM VALUE SELECT -n, n * n * 170 + 3 FROM generate_series(9, 40) n"
+    )
+    pg_anon.publish(db.dsn, table="source")
+    assert db.value("SELECT count(*) FROM anonymized.source r JOIN source s ON s.x IN (x_low, x_high) AND s.x > 1") == 0
+    assert false_bounds(db) == 0
 
 
 def test_band_edges_hold_their_values_month_after_month(db):

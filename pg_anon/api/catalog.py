@@ -4,9 +4,10 @@ from pg_anon.api.choose import choose, draft_for, save_draft
 from pg_anon.api.results import DraftedPolicy
 from pg_anon.db import install, policies
 from pg_anon.db.connection import Connection, Dsn, connect
+from pg_anon.db.fit import check_policy
 from pg_anon.db.install import editing_catalog
 from pg_anon.db.policies import PolicyInfo, StoredPolicy
-from pg_anon.db.source import check_policy, open_source
+from pg_anon.db.source import open_source
 from pg_anon.errors import UsageError
 from pg_anon.policy import Policy, PolicyLike, as_policy
 from pg_anon.shape import released_columns

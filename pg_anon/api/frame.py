@@ -58,7 +58,7 @@ def anonymize(
 
     `hierarchies` maps the names in the policy to hierarchies or to CSV files.
     """
-    policy, stages = as_policy(policy), Progress(progress)
+    policy, stages, frame = as_policy(policy), Progress(progress), frame.rename(columns=str)
     trees = {
         name: read_tree(Path(source)) if isinstance(source, str | Path) else source
         for name, source in (hierarchies or {}).items()
@@ -116,8 +116,8 @@ def _is_narrow(series: pd.Series) -> bool:
 def _distinct(series: pd.Series) -> tuple[Array, pd.Index]:
     try:
         codes, values = series.factorize()
-    except TypeError:  # lists and dicts
-        codes, values = series.map(str, na_action="ignore").factorize()
+    except (TypeError, NotImplementedError):  # lists and dicts
+        codes, values = series.astype(object).map(str, na_action="ignore").factorize()
     if isinstance(values, pd.CategoricalIndex):
         return codes, values.astype(values.categories.dtype)
     return codes, pd.Index(values)
@@ -126,14 +126,14 @@ def _distinct(series: pd.Series) -> tuple[Array, pd.Index]:
 def _column(series: pd.Series, missing: list[str]) -> Column:
     codes, values = _distinct(series)
     if missing:
-        texts = values.astype(str)
-        present = ~(texts.isin(missing) | texts.isin([f"{text}.0" for text in missing]))
+        spellings = {text + ending for text in missing for ending in ("", ".0", " 00:00:00", " 00:00:00+00:00")}
+        present = np.array([word not in spellings for word in _words(values)], bool)
         codes, values = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[codes], values[present]
     kind = _kind(values)
     if kind == "decimal":
         return decimal_column(codes, np.array([format(value, "f") for value in values], object))
     if kind == "integer":
-        if len(values) and values.max() >= 2**63:
+        if len(values) and not -(2**63) <= values.min() <= values.max() < 2**63:
             raise UsageError(f'Column "{series.name}" holds integers past 64 bits.', "Convert it to Decimal or text.")
         numbers = values.to_numpy(np.int64)
         return Column.sorting(codes, numbers, kind)
@@ -143,8 +143,11 @@ def _column(series: pd.Series, missing: list[str]) -> Column:
     if kind in TICKS:
         moments = values.to_numpy() if kind == "date" else pd.to_datetime(values, utc=True).tz_localize(None).to_numpy()
         return Column.sorting(codes, moments.astype(TICKS[kind]).view(np.int64), kind)
-    words = [str(value).lower() if isinstance(value, bool | np.bool_) else str(value) for value in values.tolist()]
-    return Column.sorting(codes, np.array(words, object), kind)
+    return Column.sorting(codes, _words(values), kind)
+
+
+def _words(values: pd.Index) -> Array:
+    return np.array([str(it).lower() if isinstance(it, bool | np.bool_) else str(it) for it in values.tolist()], object)
 
 
 def _release_order(frame: pd.DataFrame, policy: Policy, classes: Array) -> Array:
@@ -152,7 +155,7 @@ def _release_order(frame: pd.DataFrame, policy: Policy, classes: Array) -> Array
     keys = [classes]
     for name in policy.having("sensitive", "keep"):
         codes, values = _distinct(frame[name])
-        keys.append(Column.sorting(codes, values.astype(str).to_numpy(object), "text").codes)
+        keys.append(Column.sorting(codes, _words(values), "text").codes)
     rows = np.lexsort(keys[::-1])
     return rows[classes[rows] != NO_CLASS]
 
@@ -172,5 +175,5 @@ def _label_array(labels: Labels, part: str, source: pd.Series) -> Any:
     moments = np.array([text and int(text) for text in known], TICKS[kind])
     if kind == "date":
         return pd.Series(moments.astype(object), dtype=object).array
-    zone = getattr(source.dtype, "tz", None)
+    zone = getattr(source.dropna().iloc[0], "tzinfo", None)
     return pd.array(moments).tz_localize("UTC").tz_convert(zone) if zone else pd.array(moments)

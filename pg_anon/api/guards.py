@@ -20,19 +20,21 @@ def signature(policy: Policy, source: Source, hierarchies: dict[str, Hierarchy])
         if rule.role == "quasi" and kind in ORDERED:
             on_tree = isinstance(hierarchies.get(rule.hierarchy or ""), Tree | Prefixes)
             columns[name] += f" {kind}{' on a tree' if on_tree else ''}"
-    return {"method": policy.method, "key": sorted(policy.key or source.key), "columns": columns}
+    # The ledger knows a row by how its key prints.
+    key = ", ".join(f"{name} ({source.columns[name].kind})" for name in sorted(policy.key or source.key))
+    return {"method": policy.method, "key": key or "none", "columns": columns}
 
 
 def refuse_other_signature(name: str, earlier: dict[str, Any], now: dict[str, Any]) -> None:
-    changes = [f"its {part} was {earlier[part] or 'none'}" for part in ("method", "key") if earlier[part] != now[part]]
+    changes = [f"its {it} was {earlier[it]} and is {now[it]}" for it in ("method", "key") if earlier[it] != now[it]]
     for column in sorted(earlier["columns"].keys() | now["columns"].keys()):
         if (was := earlier["columns"].get(column)) != now["columns"].get(column):
-            changes.append(f'column "{column}" was {was or "left out"}')
+            changes.append(f'column "{column}" was {was or "left out"} and is {now["columns"].get(column, "left out")}')
     if changes:
         raise SeriesError(
             f'This release cannot continue the series "{name}", and the two could be intersected: '
             f"{'; '.join(changes)}.",
-            "Publish it as it was.",
+            "Put the policy back. If the table changed, give the policy a query with the earlier names and types.",
         )
 
 

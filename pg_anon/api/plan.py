@@ -18,8 +18,9 @@ from pg_anon.arrays import Series
 from pg_anon.db import hierarchies as stored_hierarchies
 from pg_anon.db import install, ledger, policies, review
 from pg_anon.db.connection import Connection, Dsn, connect
+from pg_anon.db.fit import check_policy
 from pg_anon.db.snapshot import Rows, Snapshot, take_snapshot
-from pg_anon.db.source import Source, check_policy, open_source
+from pg_anon.db.source import Source, open_source
 from pg_anon.engine.pipeline import Outcome
 from pg_anon.engine.risk import Risk, SourceRisk, count_classes, source_risk
 from pg_anon.errors import DatabaseError, PrivacyError, SeriesError, UsageError

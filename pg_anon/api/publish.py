@@ -14,10 +14,11 @@ from pg_anon.api.results import DraftedPolicy, Figures, Release, Verification
 from pg_anon.arrays import NO_CLASS
 from pg_anon.db import checks, grants, ledger, log, policies, publication, storage
 from pg_anon.db.connection import Connection, Dsn, lock
+from pg_anon.db.fit import check_policy
 from pg_anon.db.install import open_catalog
 from pg_anon.db.placement import Placement
 from pg_anon.db.snapshot import Snapshot, take_snapshot
-from pg_anon.db.source import Source, check_policy, open_source
+from pg_anon.db.source import Source, open_source
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.policy import Effort, Form, Method, Policy
 from pg_anon.progress import Listener, Progress

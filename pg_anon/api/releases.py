@@ -34,7 +34,9 @@ def verify(
         with open_catalog(dsn) as conn:
             return Verification.of(checks.of_publication(conn, publication.require(conn, name).name))
     if not table or not quasi or k is None:
-        raise UsageError("Nothing says what to verify.", "Give a release's name, or --table, --quasi and --k.")
+        raise UsageError(
+            "Too little says what to verify.", "Give a release's name, or all of --table, --quasi and --k."
+        )
 
     roles = [
         (column, role)

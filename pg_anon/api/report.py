@@ -17,9 +17,10 @@ from pg_anon.api.results import Verification
 from pg_anon.arrays import ORDERED, Array, Column
 from pg_anon.db import checks, ledger, log, publication, review
 from pg_anon.db.connection import Connection, Dsn
+from pg_anon.db.fit import check_policy
 from pg_anon.db.install import open_catalog
 from pg_anon.db.snapshot import Rows, take_snapshot
-from pg_anon.db.source import Source, check_policy, open_source
+from pg_anon.db.source import Source, open_source
 from pg_anon.engine.encoding import encode
 from pg_anon.engine.identity import identify
 from pg_anon.engine.risk import Risk, source_risk

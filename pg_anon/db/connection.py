@@ -124,6 +124,8 @@ def explain(error: psycopg.Error) -> PgAnonError:
             "The connection to PostgreSQL was lost.",
             "A release is committed whole or not at all: see `pg-anon releases`, then run the command again.",
         )
+    if isinstance(error, errors.UntranslatableCharacter):
+        return UsageError("The database's encoding cannot hold a character of this text.", "Spell it another way.")
     if not state.startswith(SAFE_TO_SHOW):
         return DatabaseError(
             f"PostgreSQL raised {type(error).__name__} ({state}); its message is withheld, as it may hold data.",

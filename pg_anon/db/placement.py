@@ -9,7 +9,7 @@ from psycopg.sql import SQL, Identifier
 from pg_anon.arrays import Array
 from pg_anon.db import grants
 from pg_anon.db.connection import Connection, lock, value
-from pg_anon.db.publication import dependents, find, is_ours
+from pg_anon.db.publication import dependents, find, is_ours, refuse_if_renamed
 from pg_anon.db.source import Source
 from pg_anon.db.storage import TEMPLATE, Writer
 from pg_anon.errors import DatabaseError, UsageError
@@ -39,6 +39,8 @@ class Placement:
         self._conn, self._name, self._policy, self._shape, self._preview = conn, name, policy, shape, preview
         self.relation: str = value(conn, "SELECT format('%I.%I', $1::text, $2::text)", policy.schema, name)
         self.before = before = find(conn, name)
+        if before:
+            refuse_if_renamed(conn, before)
         self._old = before if before and is_ours(conn, before.relation, before.storage) else None
         if self._exists(self.relation) and (self._old is None or self._old.relation != self.relation):
             raise UsageError(
@@ -159,7 +161,7 @@ class Placement:
                 )
 
     def _drop_abandoned_storage(self) -> None:
-        """Someone dropped the view. If they renamed it, it still holds an old release, and this refuses."""
+        """Someone dropped the view."""
         if self.before and is_ours(self._conn, self.before.storage, self.before.storage):
             self._conn.execute(f"DROP TABLE {self.before.storage}".encode())
 

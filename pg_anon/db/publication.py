@@ -48,8 +48,27 @@ def dependents(conn: Connection, relation: str) -> list[str]:
     )
 
 
+def refuse_if_renamed(conn: Connection, published: Publication) -> None:
+    """Under another name it would keep its rows and readers, out of our sight."""
+    if is_ours(conn, published.relation, published.storage):
+        return
+    if published.relation != published.storage:
+        moved = dependents(conn, published.storage)
+    else:
+        marked = """SELECT conrelid::regclass::text FROM pg_constraint
+                    WHERE conname = 'written_by_pg_anon' AND obj_description(oid, 'pg_constraint') = $1"""
+        moved = values(conn, marked, published.name)
+    if moved:
+        raise UsageError(
+            f"{published.relation} was renamed or redefined, and {', '.join(moved)} still shows its rows.",
+            "Put it back as it was, or drop it.",
+        )
+
+
 def withdraw(conn: Connection, published: Publication) -> None:
     """Revoking reaches even the snapshots that are already open."""
+    if published.relation == published.storage:  # a view is found from its storage, whatever it is called
+        refuse_if_renamed(conn, published)
     if is_ours(conn, published.storage, published.storage):
         views = dependents(conn, published.storage) if published.relation != published.storage else []
         for relation in (published.storage, *views):

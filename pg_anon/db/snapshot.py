@@ -7,6 +7,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 from pg_anon import limits
 from pg_anon.arrays import NUMBERS, ORDERED, Array, Column
 from pg_anon.db.connection import Connection, value
+from pg_anon.db.fit import spell_missing
 from pg_anon.db.reader import Wanted, read_columns
 from pg_anon.db.source import Source, SourceColumn, read_quietly
 from pg_anon.errors import UsageError
@@ -82,6 +83,7 @@ class Snapshot:
 
 def take_snapshot(conn: Connection, source: Source, policy: Policy) -> Snapshot:
     """One statement reads the whole source, so it is consistent whatever else is going on."""
+    policy = spell_missing(conn, policy, source)
     items: list[Composable] = [SQL("pg_catalog.row_number() OVER ()::pg_catalog.int4 AS n")]
     for place, (name, rule) in enumerate(policy.columns.items()):
         column = source.columns[name]

@@ -1,6 +1,5 @@
 """What a source table or query is: its columns, its key, and the tables under it."""
 
-import re
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
@@ -9,11 +8,9 @@ from psycopg import errors
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from pg_anon import limits
-from pg_anon.arrays import NUMBERS, Kind
+from pg_anon.arrays import Kind
 from pg_anon.db.connection import Connection, records, users_search_path, value, values
 from pg_anon.errors import UsageError, did_you_mean, nearest
-from pg_anon.policy import Policy
-from pg_anon.shape import require_columns
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("smallint", "integer", "bigint"), "integer"),
@@ -79,7 +76,6 @@ EXCEPTION
         MESSAGE = 'reading the source raised SQLSTATE ' || SQLSTATE || '; the message is withheld, as it may hold data';
 END"""
 
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*([eE][-+]?\d+)?|Infinity)|NaN")
 _query_numbers = count()
 
 
@@ -182,26 +178,10 @@ def _view_of(conn: Connection, query: str) -> int:
         if isinstance(error, errors.InsufficientPrivilege):
             raise
         raise UsageError(
-            f"The query is not valid: {error.diag.message_primary}.", "Give one SELECT statement."
+            f"The query is not valid: {error.diag.message_primary}.",
+            "Give one SELECT statement, with a name for each column.",
         ) from None
     return value(conn, "SELECT $1::regclass::oid", f"pg_temp.{name}")
-
-
-def check_policy(policy: Policy, source: Source) -> None:
-    """Refuse a policy that does not fit its source."""
-    require_columns(policy, source.columns, str(source))
-    unchanged = policy.having("keep", "sensitive")
-    keys = [[name] for name, column in source.columns.items() if column.unique] + source.unique_together
-    for key in keys:
-        if unchanged.keys() >= set(key):
-            raise UsageError(
-                f'Column "{key[-1]}" is (part of) a primary or unique key, which leads back to a source row, '
-                f'so it cannot have role "{unchanged[key[-1]].role}".',
-                "Leave it out of the policy.",
-            )
-    for name, rule in policy.columns.items():
-        if source.columns[name].kind in NUMBERS and not all(map(NUMBER.fullmatch, rule.missing)):
-            raise UsageError(f'Column "{name}" holds numbers, and its "missing" list does not.', "List numbers only.")
 
 
 def read_quietly(conn: Connection, statement: Composable) -> None:

@@ -35,6 +35,9 @@ class Writer:
             f"CREATE TABLE {table} (LIKE {TEMPLATE}, CONSTRAINT written_by_pg_anon CHECK (true));"
             f"ALTER TABLE {table} REPLICA IDENTITY FULL".encode()  # or DELETE fails under a FOR ALL TABLES publication
         )
+        # Unlike the table's name, this follows it through a rename.
+        mark = SQL("COMMENT ON CONSTRAINT written_by_pg_anon ON {} IS {}").format(SQL(table), self._rows.policy.name)
+        self._conn.execute(mark)
         self._conn.execute("CALL pganon._make_private($1)", [table])
 
     def insert(self, table: str, release: int, classes: Array) -> None:

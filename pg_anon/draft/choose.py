@@ -140,7 +140,7 @@ def _unrecognised(column: ColumnProfile) -> str:
         return "a name, contact detail or personal number"
     if ends_in(names.FREE_TEXT, phrase):
         return "free text, which could hold anything"
-    return "not recognised"
+    return "bookkeeping" if names.BOOKKEEPING.search(phrase) else "not recognised"
 
 
 def _useless(column: ColumnProfile, concept: Concept, k: int, l: int) -> str | None:

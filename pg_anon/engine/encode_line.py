@@ -10,7 +10,7 @@ from pg_anon.arrays import TIMES, Array, Column, Kind, Labels
 from pg_anon.engine import steps
 from pg_anon.engine.line import NULL, OPEN_LOW, TICKS, Line, extremes, parse_numbers, with_earlier_bounds
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy import Bands, Dates
+from pg_anon.hierarchy import DATE_UNITS, Bands, Dates
 from pg_anon.policy import ColumnPolicy
 
 BETWEEN_EDGES = "edges"
@@ -49,10 +49,10 @@ def level_steps(
 
 def _check_step(name: str, kind: Kind, step: steps.Step) -> None:
     if kind in TIMES:
-        fits, wanted = step in steps.CALENDAR, f"one of: {', '.join(steps.CALENDAR)}"
+        fits, wanted = step in steps.CALENDAR, f"one of: {', '.join(DATE_UNITS)}"
     else:
         number = parse_number(step, "float")
-        fits = number is not None and number > 0 and (kind != "integer" or number % 1 == 0)
+        fits = number is not None and number > 0 and (kind != "integer" or number == number.to_integral_value())
         wanted = "a whole number" if kind == "integer" else "a number"
     if not fits:
         raise UsageError(f'The {kind} column "{name}" cannot have a step or width of {step}.', f"Use {wanted}.")

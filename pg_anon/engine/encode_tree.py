@@ -100,7 +100,9 @@ def _number_tree(name: str, column: Column, rule: ColumnPolicy, tree: Tree) -> t
     above: dict[Decimal, Path] = {}
     for leaf, *ancestors in tree.paths:
         number = parse_number(leaf, kind)
-        if number is None or (values.dtype.kind == "i" and (abs(number) >= 2**63 or number % 1)):
+        if number is None or (
+            values.dtype.kind == "i" and (abs(number) >= 2**63 or number != number.to_integral_value())
+        ):
             continue
         if above.setdefault(number, tuple(ancestors)) != tuple(ancestors):
             raise UsageError(f'Hierarchy "{rule.hierarchy}" lists the number {leaf} under two parents.', "Keep one.")

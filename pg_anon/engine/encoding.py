@@ -1,11 +1,12 @@
 """Source columns and a policy become a table of cell numbers."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from pg_anon.arrays import ORDERED, Array, Column, Labels, code_type
+from pg_anon.arrays import NUMBERS, ORDERED, Array, Column, Labels, code_type
 from pg_anon.engine import steps
 from pg_anon.engine.axis import Axis
 from pg_anon.engine.encode_line import choose_step, level_steps, line_spans
@@ -15,6 +16,7 @@ from pg_anon.errors import UsageError
 from pg_anon.hierarchy import Bands, Dates, Hierarchy
 from pg_anon.policy import ColumnPolicy, Policy
 
+OUTGROWN = 10
 ROWS_IN_CACHE = 16_384
 STAR_LEVEL = -1  # how a series remembers `*`, whose number moves when a hierarchy grows
 
@@ -48,6 +50,17 @@ def encode(
     return Table(axes, table)
 
 
+def _lasting_step(name: str, column: Column, rule: ColumnPolicy, fixed: dict[str, str], may_grow: bool) -> steps.Step:
+    """A series keeps its default step, unless the values have so outgrown it that bounds would echo them."""
+    step = choose_step(column, rule)
+    if name in fixed and rule.step in (None, steps.EXACT):
+        outgrown = may_grow and column.kind in NUMBERS and Decimal(step) >= OUTGROWN * Decimal(fixed[name])
+        step = step if outgrown else fixed[name]
+    if len(column.values) > 1 or not may_grow:  # one value says nothing of the range to come
+        fixed[name] = step
+    return step
+
+
 def _axis(
     name: str,
     column: Column,
@@ -65,11 +78,9 @@ def _axis(
     weight = rule.weight or 1
 
     if column.kind in ORDERED and (hierarchy is None or isinstance(hierarchy, Bands | Dates)):
-        fixed_steps = settings.setdefault("steps", {})
-        if rule.step not in (None, steps.EXACT) or name not in fixed_steps:
-            fixed_steps[name] = choose_step(column, rule)
-        levels = level_steps(name, column, rule, hierarchy, fixed_steps[name], floor + 1)
         free = not (hierarchy or by_levels)
+        step = _lasting_step(name, column, rule, settings.setdefault("steps", {}), may_grow=free)
+        levels = level_steps(name, column, rule, hierarchy, step, floor + 1)
         if free and rule.step is None and not floor and len(column.values) == 1:
             levels = [steps.EXACT]  # a value that everyone shares is no one's secret
         floor = min(floor, len(levels))

@@ -11,12 +11,13 @@ from pg_anon.engine.rows import class_sizes
 from pg_anon.errors import PrivacyError
 
 
-def refuse_if_impossible(requirement: Requirement, may_suppress: int) -> None:
+def refuse_if_impossible(requirement: Requirement, may_suppress: int, person_column: str | None) -> None:
     person = requirement.person
     count, what = (requirement.rows, "rows") if person is None else (np.count_nonzero(class_sizes(person)), "people")
     if count < requirement.k:
         raise PrivacyError(
-            f"The source has {count:,} {what}, fewer than k = {requirement.k}.",
+            f"The source has {count:,} {what}, fewer than k = {requirement.k}."
+            + (f' People are counted by column "{person_column}".' if person_column else ""),
             f"Add {what}, or lower k to {count}." if count > 1 else f"Load more {what} first.",
         )
     for secret in requirement.secrets:
@@ -40,7 +41,9 @@ def _refuse_if_uniform(secret: Secret, counts: Array, may_suppress: int) -> None
     best = bisect_left(range(1, secret.l + 1), True, key=lambda l: fails(lowest_cap, l))
     fix = f"The nearest setting that could work is l = {best}"
     unit = "values" if secret.edges is None else "bands of values"
-    if len(counts) < secret.l:
+    if not len(counts):
+        reason = "all its values are NULL or missing"
+    elif len(counts) < secret.l:
         reason = f"it has only {len(counts)} different {unit if len(counts) != 1 else unit.replace('s', '', 1)}"
     else:
         reason = f"the commonest of its {unit} fills {top / counts.sum():.0%} of the rows"

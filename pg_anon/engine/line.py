@@ -26,8 +26,9 @@ class Line:
         self.open_high = FIRST_POINT + len(self.points)
         self.last = self.open_high + 1
         # Extended precision keeps bigints apart, and the widest floats from overflowing.
-        least, most = finite_values[[0, -1]].astype(np.longdouble) if len(finite_values) else (0, 0)
-        inner = (self.points.astype(np.longdouble).clip(least, most) - least) / ((most - least) or 1)
+        wide = object if self.points.dtype == object else np.longdouble
+        least, most = finite_values[[0, -1]].astype(wide) if len(finite_values) else (0, 0)
+        inner = (self.points.astype(wide).clip(least, most) - least) / ((most - least) or 1)
         self.position = np.concatenate([[-2, 0], inner, [float(most > least), 3]]).astype(np.float64)
 
     def place(self, points: Array) -> Array:

@@ -45,7 +45,7 @@ def anonymize(
     with progress.stage("encode"):
         requirement = build_requirement(columns, policy, settings)
         may_suppress = int(policy.max_suppression * requirement.rows + 1e-9)
-        refuse_if_impossible(requirement, may_suppress)
+        refuse_if_impossible(requirement, may_suppress, policy.person)
         table = encode(columns, policy, hierarchies, settings, narrow=part_rows is not None)
     with progress.stage("group"):
         task = Task(table, requirement, policy, may_suppress, executor, progress.advance)
