@@ -18,7 +18,8 @@ $$;
 -- Groups what readers see, and sets each class beside the ledger's, which knows its size and its people.
 CREATE OR REPLACE FUNCTION pganon._classes(relation regclass, of_release bigint, quasi text[], labelled text[])
 RETURNS TABLE (classes bigint, smallest bigint, fewest_people bigint, unlike_ledger bigint)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET enable_nestloop = off AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
+SET enable_nestloop = off SET enable_sort = off AS $$  -- past work_mem the planner would sort, which is far slower
 DECLARE
     printed record := pganon._printed(relation, quasi);
 BEGIN
