@@ -20,13 +20,15 @@ def test_grouping_in_parts_loses_little_more(db, monkeypatch, settings):
             FROM generate_series(1, {ROWS}) n"""
     )
     columns = {"x": QUASI, "y": QUASI, "c": QUASI, "s": SENSITIVE, "tag": KEEP}
-    pg_anon.apply_policy(db.dsn, {"table": "source", "key": "id", "k": 10, "columns": columns} | settings)
+    stored = pg_anon.apply_policy(db.dsn, {"table": "source", "key": "id", "k": 10, "columns": columns} | settings)
     whole = pg_anon.publish(db.dsn, table="source")
-    budget = memory.PROGRAM + ROWS * (memory.HELD_PER_ROW + 4 * memory.HELD_PER_CELL + memory.WORK_PER_ROW // 2)
+    budget = memory.held_bytes(ROWS, stored.policy) + ROWS * memory.WORK_PER_ROW // 2
     parted = pg_anon.publish(db.dsn, table="source", memory=budget, fresh=True)
     assert parted.details["parts"] >= 3
     assert parted.loss <= 1.03 * whole.loss
     assert false_bounds(db, "x") == false_bounds(db, "y") == 0
 
     db.sql("INSERT INTO source SELECT -id, -tag, x, y, c, s FROM source WHERE id % 2 = 0")
-    assert pg_anon.publish(db.dsn, table="source", memory=budget + ROWS * memory.HELD_PER_ROW).rows_new > 0.45 * ROWS
+    assert (
+        pg_anon.publish(db.dsn, table="source", memory=budget + ROWS * memory.WORK_PER_ROW // 2).rows_new > 0.45 * ROWS
+    )

@@ -1,4 +1,4 @@
-"""The memory budget. The estimates are measured peaks on tables whose rows are nearly all distinct."""
+"""The memory budget. The estimates lie a little above the peaks in the benchmarks."""
 
 import os
 import re
@@ -7,8 +7,9 @@ from pg_anon.errors import UsageError
 from pg_anon.policy import Policy
 
 MB = 2**20
-PROGRAM = 300 * MB
-HELD_PER_ROW, HELD_PER_CELL = 100, 4  # bytes that stay for the whole run: codes, keys, classes and labels
+PROGRAM = 400 * MB
+HELD_PER_ROW, HELD_PER_CELL = 70, 4  # bytes that stay for the whole run: codes, keys and classes
+PER_LABEL, PER_EXACT_LABEL = 30, 200  # with exact bounds, no two classes share a label's text
 WORK_PER_ROW, WORK_PER_CELL = 100, 12  # bytes while a method groups the row
 SMALLEST_PART = 50_000
 
@@ -25,10 +26,17 @@ def parse_budget(memory: int | str | None) -> int:
     return int(float(size[1]) * MB * 1024 ** "MGT".index(size[2].upper()))
 
 
+def held_bytes(rows: int, policy: Policy) -> int:
+    """What grouping in parts cannot save."""
+    per_row = HELD_PER_ROW + HELD_PER_CELL * len(policy.having("quasi", "sensitive", "person"))
+    per_class = sum(PER_EXACT_LABEL if rule.step == "exact" else PER_LABEL for rule in policy.having("quasi").values())
+    return PROGRAM + rows * per_row + rows // policy.k * per_class
+
+
 def rows_per_part(budget: int, rows: int, policy: Policy) -> int | None:
     """How many rows a method may see at a time; None if it may see them all."""
     columns = len(policy.having("quasi", "sensitive", "person"))
-    held, work = PROGRAM + rows * (HELD_PER_ROW + HELD_PER_CELL * columns), WORK_PER_ROW + WORK_PER_CELL * columns
+    held, work = held_bytes(rows, policy), WORK_PER_ROW + WORK_PER_CELL * columns
     # One level for each column can only be chosen from the whole table.
     smallest = rows if policy.method == "full-domain" else min(rows, max(SMALLEST_PART, 100 * policy.k))
     if held + smallest * work > budget:
