@@ -138,7 +138,9 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
             )
             for name, column in self.columns.items()
         }
-        return replace(self, columns=columns).changed(k=k, l=l, t=t)
+        # Spelt out, or --method could trade the bucket methods' stricter default for a looser one.
+        diversity = self.diversity or ("frequency" if self.uses_buckets else None)
+        return replace(self, columns=columns, diversity=diversity).changed(k=k, l=l, t=t)
 
 
 PolicyLike = Policy | Mapping[str, Any] | str | Path

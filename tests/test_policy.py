@@ -77,6 +77,11 @@ def test_flags_never_loosen(flags):
         policy.tightened(**flags)
 
 
+def test_another_method_keeps_the_approved_diversity():
+    policy = parse_policy({"k": 5, "method": "weighted-buckets", "columns": {"x": QUASI, "s": SENSITIVE}})
+    assert policy.tightened().changed(method="kam-rct").sensitive("s").diversity == "frequency"
+
+
 def test_flags_tighten_columns_with_settings_of_their_own():
     columns = {"x": QUASI, "lax": SENSITIVE | {"l": 1, "t": 0.9}, "strict": SENSITIVE | {"l": 5, "t": 0.1}}
     policy = parse_policy({"k": 5, "columns": columns}).tightened(k=6, l=3, t=0.5)
