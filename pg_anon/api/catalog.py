@@ -10,7 +10,6 @@ from pg_anon.db.policies import PolicyInfo, StoredPolicy
 from pg_anon.db.source import open_source
 from pg_anon.errors import UsageError
 from pg_anon.policy import Policy, PolicyLike, as_policy
-from pg_anon.shape import released_columns
 
 
 def init(dsn: Dsn = None) -> bool:
@@ -36,7 +35,6 @@ def apply_policy(dsn: Dsn, policy: PolicyLike) -> StoredPolicy:
 def _approve(conn: Connection, policy: Policy) -> StoredPolicy:
     source = open_source(conn, policy.table, policy.query)
     check_policy(policy, source)
-    released_columns(policy, {column.name: column.kind for column in source.columns.values()})
     if not policy.name and policies.exists(conn, source.default_name or ""):
         choose(conn, policy.table, None, source.default_name)  # refuses a name that another table's policy has
     return policies.save(

@@ -21,7 +21,7 @@ def signature(policy: Policy, source: Source, hierarchies: dict[str, Hierarchy])
             on_tree = isinstance(hierarchies.get(rule.hierarchy or ""), Tree | Prefixes)
             columns[name] += f" {kind}{' on a tree' if on_tree else ''}"
     # The ledger knows a row by how its key prints.
-    key = ", ".join(f"{name} ({source.columns[name].kind})" for name in sorted(policy.key or source.key))
+    key = ", ".join(f"{name} ({source.columns[name].kind})" for name in source.key_under(policy))
     return {"method": policy.method, "key": key or "none", "columns": columns}
 
 

@@ -27,7 +27,6 @@ from pg_anon.errors import DatabaseError, PrivacyError, SeriesError, UsageError
 from pg_anon.hierarchy import Hierarchy
 from pg_anon.policy import METHODS, Effort, Policy
 from pg_anon.progress import COMPILING, Listener, Progress
-from pg_anon.shape import released_columns
 
 SAMPLE_ROWS = 5
 
@@ -194,7 +193,6 @@ def _subject(
         hierarchies = drafted.hierarchies | {each: stored_hierarchies.load(conn, each)[0] for each in taken}
         subject = _Subject(name, source, policy, hierarchies, draft=DraftedPolicy(policy, drafted.left_out))
     check_policy(subject.policy, source)
-    released_columns(subject.policy, {column.name: column.kind for column in source.columns.values()})
     return subject
 
 

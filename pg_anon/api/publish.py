@@ -22,7 +22,7 @@ from pg_anon.db.source import Source, open_source
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.policy import Effort, Form, Method, Policy
 from pg_anon.progress import Listener, Progress
-from pg_anon.shape import Released, released_columns
+from pg_anon.shape import Released
 
 if TYPE_CHECKING:
     from pg_anon.engine.series import Step
@@ -72,11 +72,13 @@ def publish(
     readers = [grant] if isinstance(grant, str) else list(grant)
     with open_catalog(dsn) as conn:
         with conn.transaction():
-            before = publication.find(conn, choose(conn, table, query, name).name)
+            release_name = choose(conn, table, query, name).name
+            before = publication.find(conn, release_name)
         if before:  # now and not after the last commit, when readers could still see the rows that it deleted
             with stages.stage("vacuum"):
                 storage.vacuum(conn, [before.storage, *(f"pganon.{each}" for each in ledger.TABLES)])
         with conn.transaction():
+            lock(conn, f"release {release_name}")
             order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers, approved_only)
             return _release(conn, order, fresh, engine, stages)
 
@@ -91,7 +93,6 @@ def _order(
     readers: list[str],
     approved_only: bool,
 ) -> Order:
-    lock(conn, f"release {choose(conn, table, query, name).name}")
     choice = choose(conn, table, query, name)  # again, as another run may have drafted a policy while this one waited
     left_out = {}
     if choice.policy_name is None:
@@ -121,9 +122,8 @@ def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolic
 
 def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress) -> Release:
     name, policy, source, preview = order.name, order.policy, order.source, not order.stored.approved
-    check_policy(policy, source)
+    shape = check_policy(policy, source)
     grants.require_roles(conn, policy.grant)
-    shape = released_columns(policy, {column.name: column.kind for column in source.columns.values()})
     hierarchies, versions = load_hierarchies(conn, policy)
     placement = Placement(conn, name, policy, shape, preview)
     signature = guards.signature(policy, source, hierarchies)

@@ -60,7 +60,7 @@ def of_newcomers(conn: Connection, rows: Snapshot, classes: Array, requirement: 
     """
     if (classes == NO_CLASS).all():
         return []
-    names = {name: f"c{place}" for place, name in enumerate(rows.policy.columns)}
+    names = {name: snapshot.alias(rows.policy, name) for name in rows.policy.columns}
     cells = [SQL("($1::int[])[n] AS class"), *map(rows.column, rows.policy.having("sensitive", "person"))]
     execute_with_arrays(
         conn,

@@ -7,11 +7,12 @@ import pyarrow as pa
 from psycopg.sql import SQL, Composable, Identifier
 from pyarrow import csv
 
+from pg_anon.arrays import FLOAT_DIGITS
 from pg_anon.db.connection import Connection
 from pg_anon.db.source import Source, SourceColumn
 
 BATCH_BYTES = 16 * 2**20
-DECIMAL_DIGITS, FLOAT_DIGITS = 38, 15
+DECIMAL_DIGITS = 38
 ARROW_TYPES = {
     "boolean": pa.bool_(),
     "smallint": pa.int16(),

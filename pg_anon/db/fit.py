@@ -11,15 +11,15 @@ from pg_anon.db.connection import Connection, values
 from pg_anon.db.source import Source
 from pg_anon.errors import UsageError
 from pg_anon.policy import Policy
-from pg_anon.shape import require_columns
+from pg_anon.shape import Released, released_columns, require_columns
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*([eE][-+]?\d+)?|Infinity)|NaN")
 WITHOUT_EQUALITY = ("json", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle")
 SPELT_MANY_WAYS = ("boolean", "uuid", "inet", "cidr", "macaddr", "interval", "money", "time without time zone")
 
 
-def check_policy(policy: Policy, source: Source) -> None:
-    """Refuse a policy that does not fit its source."""
+def check_policy(policy: Policy, source: Source) -> list[Released]:
+    """Refuse a policy that does not fit its source. Returns the columns that it would release."""
     require_columns(policy, source.columns, str(source))
     unchanged = policy.having("keep", "sensitive")
     keys = [[name] for name, column in source.columns.items() if column.unique] + source.unique_together
@@ -38,6 +38,7 @@ def check_policy(policy: Policy, source: Source) -> None:
                 f'Values of the {source.columns[name].type} column "{name}" cannot be compared, so not counted.',
                 "Cast it to jsonb or text, in a view or a query.",
             )
+    return released_columns(policy, {column.name: column.kind for column in source.columns.values()})
 
 
 def spell_missing(conn: Connection, policy: Policy, source: Source) -> Policy:

@@ -42,10 +42,10 @@ class Snapshot:
 
     @property
     def key(self) -> list[str]:
-        return sorted(self.policy.key or self.source.key)
+        return self.source.key_under(self.policy)
 
     def column(self, name: str) -> Identifier:
-        return Identifier(f"c{list(self.policy.columns).index(name)}")
+        return Identifier(alias(self.policy, name))
 
     def read(self, conn: Connection, progress: Progress, for_series: bool = False) -> Rows:
         names = list(self.policy.having("quasi", "sensitive", "person"))
@@ -76,23 +76,26 @@ class Snapshot:
             )
         if column.kind in NUMBERS:
             return Wanted(cell, "double precision")
-        return Wanted(
-            Identifier(f"same_{list(self.policy.columns).index(name)}") if _is_loose(column) else cell, "text"
-        )
+        return Wanted(Identifier(alias(self.policy, name, "same_")) if _is_loose(column) else cell, "text")
+
+
+def alias(policy: Policy, name: str, prefix: str = "c") -> str:
+    """A source column's name in the snapshot, where its own could clash with n or key."""
+    return f"{prefix}{list(policy.columns).index(name)}"
 
 
 def take_snapshot(conn: Connection, source: Source, policy: Policy) -> Snapshot:
     """One statement reads the whole source, so it is consistent whatever else is going on."""
     policy = spell_missing(conn, policy, source)
     items: list[Composable] = [SQL("pg_catalog.row_number() OVER ()::pg_catalog.int4 AS n")]
-    for place, (name, rule) in enumerate(policy.columns.items()):
+    for name, rule in policy.columns.items():
         column = source.columns[name]
         present = _present(Identifier(name), column, rule.missing)
         cell = _person_number(present, column) if rule.role == "person" else Identifier(name)
-        items.append(SQL("{} AS {}").format(cell, Identifier(f"c{place}")))
+        items.append(SQL("{} AS {}").format(cell, Identifier(alias(policy, name))))
         if rule.role == "sensitive" and _is_loose(column):
-            items.append(SQL("{} AS {}").format(_one_spelling(present), Identifier(f"same_{place}")))
-    if key := Snapshot(source, policy, 0).key:
+            items.append(SQL("{} AS {}").format(_one_spelling(present), Identifier(alias(policy, name, "same_"))))
+    if key := source.key_under(policy):
         is_number = len(key) == 1 and source.columns[key[0]].kind == "integer"
         cells: list[Composable] = [Identifier(name) for name in key]
         number = SQL("coalesce({}, {})").format(cells[0], _hash(cells)) if is_number else _hash(cells)

@@ -11,6 +11,7 @@ from pg_anon import limits
 from pg_anon.arrays import Kind
 from pg_anon.db.connection import Connection, records, users_search_path, value, values
 from pg_anon.errors import UsageError, did_you_mean, nearest
+from pg_anon.policy import Policy
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("smallint", "integer", "bigint"), "integer"),
@@ -98,6 +99,10 @@ class Source:
     key: list[str]  # the primary key
     relations: dict[int, str]  # every table and view that holds its rows
     unique_together: list[list[str]]
+
+    def key_under(self, policy: Policy) -> list[str]:
+        """The columns that identify a row from one release to the next."""
+        return sorted(policy.key or self.key)
 
     def __str__(self) -> str:
         return self.table or "the query"

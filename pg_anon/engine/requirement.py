@@ -57,11 +57,6 @@ class Requirement:
     def has_t(self) -> bool:
         return any(secret.rule.t is not None for secret in self.secrets)
 
-    @property
-    def is_monotone(self) -> bool:
-        """Does a class that stands still stand when any rows are added?"""
-        return not self.has_t and all(s.l == 1 or s.rule.diversity == "distinct" for s in self.secrets)
-
     def take(self, rows: Array) -> "Requirement":
         """For some of the rows (by number), still measured against the same released table."""
         secrets = [replace(secret, codes=secret.codes[rows]) for secret in self.secrets]
