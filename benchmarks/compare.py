@@ -5,15 +5,12 @@ import statistics
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import click
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from benchmarks import datasets, peers
 from benchmarks.compare_report import write_report
@@ -24,8 +21,6 @@ from benchmarks.measure import PG_ANON, SHORT_SECONDS, Record, Results, median_r
 from benchmarks.score import label_columns, score
 from benchmarks.works import HELP, SLOW_SECONDS, TOOL_SETTINGS, WORKS, Work
 
-SQL_TYPES = {"i": "integer", "f": "float8"}
-COPY_ROWS = 100_000
 SETUP_SECONDS = 20
 
 
@@ -47,21 +42,9 @@ class Bench:
                 dataset = replace(dataset, frame=enlarge(dataset.frame, work.rows))
         return replace(dataset, columns=work.settings.get("columns", dataset.columns))
 
-    def load(self, table: str, frame: pd.DataFrame, keyed: bool = False) -> None:
-        columns = [f'"{name}" {SQL_TYPES.get(dtype.kind, "text")}' for name, dtype in frame.dtypes.items()]
-        self.db.conn.execute(f"DROP TABLE IF EXISTS {table} CASCADE; CREATE TABLE {table} ({', '.join(columns)})")
-        with self.db.conn.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
-            for batch in pa.Table.from_pandas(frame, preserve_index=False).to_batches(COPY_ROWS):
-                text = BytesIO()
-                pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
-                copy.write(text.getvalue())
-        if keyed:
-            self.db.conn.execute(f"ALTER TABLE {table} ADD id serial PRIMARY KEY")
-        self.db.settle(table)
-
     def yardstick(self, repeats: int) -> float:
         """The seconds that the server takes to sort and store a million rows. Times drift; their ratio to this less."""
-        self.load("yardstick", self.dataset(WORKS["adult-1m"]).frame)
+        self.db.load("yardstick", self.dataset(WORKS["adult-1m"]).frame)
         seconds = []
         for _ in range(repeats):
             self.db.checkpoint()
@@ -79,7 +62,7 @@ class Bench:
         policy = dataset.policy(**settings).to_dict()
         run = {"pg-anon-again": self._second_release, "pg-anon-cold": self._cold_release}.get(tool, self._release)
         if tool != "pg-anon-again":
-            self.load("source", dataset.frame, work.keyed)
+            self.db.load("source", dataset.frame, work.keyed)
         record = median_run(partial(run, dataset, policy), repeats)
         return record if "error" in record or tool == "pg-anon-again" else self._scored(dataset, record)
 
@@ -88,7 +71,7 @@ class Bench:
         return self.db.publish(env)
 
     def _second_release(self, dataset: Dataset, policy: dict[str, Any]) -> Record:
-        self.load("source", dataset.frame, keyed=True)
+        self.db.load("source", dataset.frame, keyed=True)
         self._release(dataset, policy)
         self.db.change_one_percent("source")
         return self.db.publish()

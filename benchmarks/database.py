@@ -3,9 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
+import pandas as pd
 import psycopg
+import pyarrow as pa
+import pyarrow.csv
 
 import pg_anon
 from benchmarks.measure import PG_ANON, Record, timed
@@ -14,12 +18,26 @@ from pg_anon.hierarchy import Hierarchy
 
 NAME = "bench"  # of the role, the database, the policy and the release
 RELEASE = f"anonymized.{NAME}"
+SQL_TYPES = {"i": "integer", "f": "float8"}
+COPY_ROWS = 100_000
 
 
 class Database:
     def __init__(self, dsn: str, conn: psycopg.Connection[Any], admin: psycopg.Connection[Any], timeout: float) -> None:
         self.dsn, self.conn, self.timeout = dsn, conn, timeout
         self._admin = admin
+
+    def load(self, table: str, frame: pd.DataFrame, keyed: bool = False) -> None:
+        columns = [f'"{name}" {SQL_TYPES.get(dtype.kind, "text")}' for name, dtype in frame.dtypes.items()]
+        self.conn.execute(f"DROP TABLE IF EXISTS {table} CASCADE; CREATE TABLE {table} ({', '.join(columns)})")
+        with self.conn.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
+            for batch in pa.Table.from_pandas(frame, preserve_index=False).to_batches(COPY_ROWS):
+                text = BytesIO()
+                pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
+                copy.write(text.getvalue())
+        if keyed:
+            self.conn.execute(f"ALTER TABLE {table} ADD id serial PRIMARY KEY")
+        self.settle(table)
 
     def settle(self, table: str) -> None:
         """Do now what autovacuum would do in the middle of a measurement."""
