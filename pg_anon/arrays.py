@@ -17,6 +17,7 @@ ORDERED = NUMBERS + TIMES
 # Dates count days and timestamps microseconds, from 1970. These two stand for -infinity and infinity.
 EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 NO_CLASS = -1
+FREE, HELD, LEFT = range(3)  # a row in the ledger may be shown, is held back as cover, or has left under cover
 FLOAT_DIGITS = 15  # a decimal of this many digits survives a trip through float64
 
 
@@ -77,6 +78,8 @@ class Ledger:
     classes: Array  # the class whose labels it last had; NO_CLASS for a row that was never released
     cohorts: Array  # the part of that class which it stays with for good
     shown: Array  # is it in the latest release?
+    origins: Array  # the cohort that it was first released in, before any merge; NO_CLASS once it was seen to leave
+    states: Array  # FREE, HELD or LEFT
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     query: Name | None = None
     key: list[Name] = []
     k: Annotated[int, Meta(ge=2, le=limits.ROWS)]
+    spare: Annotated[int, Meta(ge=0, le=limits.ROWS)] = 0
     l: Count | None = None
     t: Share | None = None
     diversity: Diversity | None = None
@@ -90,6 +91,11 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def person(self) -> str | None:
         return next(iter(self.having("person")), None)
+
+    @property
+    def class_size(self) -> int:
+        """The fewest people in a new class."""
+        return self.k + self.spare
 
     @property
     def uses_buckets(self) -> bool:

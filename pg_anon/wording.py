@@ -16,6 +16,7 @@ CLAIMS = {
     "classes are as written": "No class has changed since it was published",
     "labels only widen": "No label is narrower than in the last release",
     "newcomers arrive in groups": "New rows arrived in groups that are large enough",
+    "departures are covered": "No one can tell which rows left a class that had none to spare",
     "no row is forgotten": "Every row that was released before is still on record",
     "ledger is whole": "The private record of what was released is whole",
     "privileges": "No reader can see the source or private records",

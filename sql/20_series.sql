@@ -1,8 +1,11 @@
 -- The rules of a series, checked from the ledgers of two releases in a row.
 
-CREATE OR REPLACE FUNCTION pganon._ledger(of_release bigint) RETURNS TABLE (key bigint, class integer, shown boolean)
+-- A row's state is 0 if it may be shown, 1 if it is held back as cover, and 2 if it has left under cover.
+DROP FUNCTION IF EXISTS pganon._ledger;  -- replacing cannot change a function's columns
+CREATE FUNCTION pganon._ledger(of_release bigint)
+RETURNS TABLE (key bigint, class integer, shown boolean, origin integer, state smallint)
 LANGUAGE sql STABLE AS $$  -- no SET clause, so that it is inlined; its callers pin the search path
-    SELECT unnest(keys), unnest(classes), unnest(shown)
+    SELECT unnest(keys), unnest(classes), unnest(shown), unnest(origins), unnest(states)
     FROM (SELECT * FROM pganon.ledger_rows WHERE release = of_release ORDER BY chunk) chunks
 $$;
 
@@ -10,17 +13,31 @@ CREATE OR REPLACE FUNCTION pganon._check_series(previous bigint, latest bigint, 
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
     WITH before AS MATERIALIZED (
-        SELECT array_agg(key) AS keys, array_agg(class) AS classes, count(*) AS released
+        SELECT array_agg(key) AS keys, array_agg(class) AS classes, array_agg(shown) AS shown,
+               array_agg(origin) AS origins, array_agg(state) AS states, count(*) AS released
         FROM pganon._ledger(previous) WHERE class >= 0
     ), moves AS MATERIALIZED (
         -- The keys are in order, so a binary search joins the ledgers. Were they not, rows would count as forgotten.
-        SELECT CASE WHEN (SELECT keys FROM before)[place] = key THEN (SELECT classes FROM before)[place] END AS old_class,
-               class AS new_class, count(*) AS listed, count(*) FILTER (WHERE shown) AS shown
-        FROM (SELECT *, width_bucket(key, (SELECT keys FROM before)) AS place FROM pganon._ledger(latest) OFFSET 0) placed
-        WHERE class >= 0 GROUP BY 1, 2
+        SELECT (SELECT classes FROM before)[place] AS old_class, (SELECT origins FROM before)[place] AS old_origin,
+               (SELECT shown FROM before)[place] AS was_shown, (SELECT states FROM before)[place] AS old_state,
+               class AS new_class, origin, shown, state, count(*) AS size
+        FROM (
+            SELECT *, CASE WHEN (SELECT keys FROM before)[nearest] = key THEN nearest END AS place
+            FROM (SELECT *, width_bucket(key, (SELECT keys FROM before)) AS nearest FROM pganon._ledger(latest) OFFSET 0) searched
+            WHERE class >= 0 OFFSET 0
+        ) placed
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
+    ), uncovered AS (
+        SELECT FROM moves WHERE old_origin >= 0 GROUP BY old_origin
+        -- Too few are left, and fewer were held back than vanished otherwise.
+        HAVING sum(size) FILTER (WHERE shown) < k
+               AND sum(CASE WHEN old_state = 0 AND state = 1 THEN -size WHEN was_shown THEN size END) FILTER (WHERE NOT shown) > 0
+            -- Some came back from under cover, and some did not.
+            OR bool_or(shown AND old_state <> 0) AND NOT bool_and(shown)
+            OR bool_or(shown AND (origin <> old_origin OR state <> 0))
     ), changes AS MATERIALIZED (
         SELECT DISTINCT cell.*
-        FROM moves
+        FROM (SELECT DISTINCT old_class, new_class FROM moves) pairs
         JOIN pganon.ledger_class old ON (old.release, old.class) = (previous, old_class)
         JOIN pganon.ledger_class new ON (new.release, new.class) = (latest, new_class),
         unnest(old.labels, old.lows, old.highs, new.labels, new.lows, new.highs) WITH ORDINALITY
@@ -47,11 +64,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
            CASE WHEN count(*) > 0 THEN 'some labels no longer contain those of the release before' END
     FROM narrowed
     UNION ALL
-    SELECT 'newcomers arrive in groups', NULL, k, min(shown), coalesce(min(shown) >= k, true), NULL
-    FROM moves WHERE old_class IS NULL AND shown > 0
+    SELECT 'newcomers arrive in groups', NULL, k, min(size), coalesce(min(size) >= k, true), NULL
+    FROM moves WHERE old_class IS NULL AND shown
+    UNION ALL
+    SELECT 'departures are covered', NULL, NULL, NULL, count(*) = 0,
+           CASE WHEN count(*) > 0 THEN 'rows that left can be told from those that stayed' END
+    FROM uncovered
     UNION ALL
     SELECT 'no row is forgotten', NULL, NULL, NULL, is_whole, CASE WHEN NOT is_whole THEN 'the ledger has lost rows' END
-    FROM (SELECT coalesce(sum(listed) = (SELECT released FROM before), false) AS is_whole FROM moves WHERE old_class IS NOT NULL) rows
+    FROM (SELECT coalesce(sum(size) = (SELECT released FROM before), false) AS is_whole FROM moves WHERE old_class IS NOT NULL) rows
 $$;
 
 -- A row that the ledger had lost would be grouped anew next time.

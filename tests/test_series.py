@@ -78,18 +78,6 @@ def test_one_persons_many_new_rows_wait(db):
     assert clinic.publish().rows_waiting == 3 * K
 
 
-def test_a_class_that_falls_short_merges(clinic):
-    before = clinic.release()
-    group = sorted(smallest(before))
-    leaving, staying = group[2:], set(group[:2])
-    clinic.delete(leaving)
-    result, after = clinic.publish(), clinic.release()
-    assert (result.rows_gone, result.rows_suppressed) == (len(leaving), 0)
-    assert after.keys() == before.keys() - set(leaving)
-    assert any(staying < tags and len(tags) >= K for tags in classes(after))
-    assert not narrowed(before, after)
-
-
 def test_a_changed_row_widens_the_labels_of_its_class(clinic):
     before = clinic.release()
     group = smallest(before)
@@ -247,7 +235,9 @@ def test_keys_given_out_anew_are_refused_and_a_year_of_ageing_is_not(db):
 def test_fresh_starts_a_new_series_and_the_log_records_it(clinic, cli):
     clinic.add(20)
     summary = cli("publish", "--table", "visits").stdout
-    assert all(word in summary for word in ("carried over", "new", "waiting", "gone", "since the first release"))
+    assert all(
+        word in summary for word in ("carried over", "new", "waiting", "gone", "held back", "since the first release")
+    )
     assert cli("publish", "--table", "visits", "--method", "full-domain").exit_code == 1
     assert cli("publish", "--table", "visits", "--method", "full-domain", "--fresh").exit_code == 0
     log = json.loads(cli("releases", "--json").stdout)

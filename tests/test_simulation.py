@@ -21,14 +21,14 @@ class Month:
     loss: float
 
     @cached_property
-    def candidates(self):
-        """For each tag, the released rows that someone who knows its quasi-identifiers could take for it."""
+    def fitting(self):
+        """For each source row, the released rows that someone who knows its quasi-identifiers could take for it."""
         shown = [(*extent(self.release[min(tags)]), tags) for tags in classes(self.release)]
 
         def fitting(age, job, sex):
             return [tags for ages, jobs, sexes, tags in shown if age in ages and job in jobs and sex in sexes]
 
-        return {tag: set().union(*fitting(*labels(self.source[tag]))) for tag in self.release}
+        return {tag: set().union(*fitting(*labels(row))) for tag, row in self.source.items()}
 
 
 def change(clinic, absent):
@@ -54,39 +54,57 @@ def simulate(clinic, fresh=False):
         yield months
 
 
+def steady(months):
+    """The rows that were in the source, with the same quasi-identifiers, from their first release to the last month."""
+    first_seen = {tag: start for start, month in reversed(list(enumerate(months))) for tag in month.release}
+    return {
+        tag: start
+        for tag, start in first_seen.items()
+        if all(tag in month.source for month in months[start:])
+        and len({labels(month.source[tag]) for month in months[start:]}) == 1
+    }
+
+
+def known_to_have_left(months):
+    """The rows that a reader can rule out: they vanished from a class, or came back, with no row that had stayed."""
+    exposed = set()
+    for before, after in pairwise(months):
+        stayed = before.source.keys() & after.source.keys()
+        earlier = set().union(*(month.release for month in months[: months.index(after)]))
+        for one, other in ((before, after), (after, before)):
+            for tags in classes(one.release):
+                moved = tags & earlier - other.release.keys()
+                exposed |= set() if len(moved) > 1 and moved & stayed else moved
+    return exposed
+
+
 def violations(months, by="id"):
-    """What the latest release gives away, alone and together with each earlier one.
+    """What the latest release gives away, alone and together with all the earlier ones.
 
-    The promise's limit is a row that left or changed. So such a row is no target here,
-    and it still counts as a candidate for the others, with every diagnosis that it has had.
+    The reader knows that the target stayed as it was, and in which month it was first released.
+    The promise's limit is a target that left or changed, so such a row is none.
     """
-    found, last = Counter(), months[-1]
+    found, last, exposed = Counter(), months[-1], known_to_have_left(months)
+    last_shown = {tag: month.source[tag] for month in months for tag in month.release}
 
-    def falls_short(tags, span):
-        people, diagnoses = set(), set()
-        for row in (month.source[tag] for month in span for tag in tags if tag in month.source):
-            people.add(row[by])
-            diagnoses.add(row["diagnosis"])
-            if len(people) >= K and len(diagnoses) >= L:
-                return False
-        return True
+    def values(tags, column):
+        return len({last_shown[tag][column] for tag in tags})
+
+    def falls_short(tags):
+        return values(tags, by) < K or values(tags, "diagnosis") < L
 
     found["untrue"] = sum(not is_true(row, last.source[tag]) for tag, row in last.release.items())
-    found["alone"] = sum(falls_short(last.candidates[tag], [last]) for tag in last.release)
-    disturbed = {tag for a, b in pairwise(months) for tag, row in a.source.items() if row != b.source.get(tag)}
-    for start, first in enumerate(months[:-1]):
-        span, earlier = months[start:], set().union(*(month.release for month in months[: start + 1]))
-        found["narrowed"] += len(narrowed(first.release, last.release))
-        kept = last.release.keys() - disturbed
-        for tag in first.release.keys() - disturbed:
-            if tag in kept:
-                found["intersection"] += falls_short(first.candidates[tag] & (last.candidates[tag] | disturbed), span)
-            else:  # held back
-                found["subtraction"] += falls_short(first.candidates[tag] - kept, span)
-        for tag in kept - earlier:
-            arrival = next(month for month in span if tag in month.release)
-            added = arrival.candidates[tag] & (last.candidates[tag] | disturbed)
-            found["subtraction"] += falls_short(added - first.release.keys(), span)
+    found["alone"] = sum(falls_short(last.fitting[tag]) for tag in last.release)
+    found["narrowed"] = sum(len(narrowed(month.release, last.release)) for month in months[:-1])
+    for tag, start in steady(months).items():
+        candidates = months[start].fitting[tag].difference(*(month.release for month in months[:start]))
+        for month in months[start + 1 :]:
+            candidates -= month.release.keys() - month.fitting[tag]
+        found["subtraction" if start else "intersection"] += falls_short(candidates)
+        found["deletion"] += not falls_short(candidates) and falls_short(candidates - exposed)
+        found["one value"] += (
+            values(candidates - exposed & last.release.keys(), "diagnosis") == 1 and tag in last.release
+        )
     return +found
 
 

@@ -202,6 +202,9 @@ def _verify(
     if later:
         newcomers = np.where(later.is_new, later.outcome.classes, NO_CLASS).astype(np.int32)
         found += checks.of_newcomers(conn, snapshot, newcomers, requirement)
+    if later and later.series and later.origins is not None:
+        lowest_l = {column: min(l for _, l in eras) for column, eras in later.series.settings["l_since"].items()}
+        found += checks.of_origins(conn, snapshot, later.origins, requirement, lowest_l)
     verified = Verification.of(found)
     if not verified.passed:
         raise PrivacyError(
@@ -221,6 +224,7 @@ def _figures(step: "Step", verified: Verification, policy: Policy, first_loss: f
         rows_carried=len(shown) - int(step.is_new.sum()),
         rows_new=int(step.is_new.sum()),
         rows_gone=step.gone,
+        rows_held_back=step.held_back,
         classes=int(np.count_nonzero(np.bincount(shown))),
         k=verified.k or 0,
         l=verified.l,
@@ -243,5 +247,9 @@ def _warnings(conn: Connection, order: Order, snapshot: Snapshot, figures: Figur
             'If some columns identify a row, add them to the policy as key = ["..."].'
         )
     if figures.rows_suppressed > order.policy.max_suppression * snapshot.rows + 1e-9:
-        warnings.append("More rows are held back than max_suppression allows in a first release.")
+        warnings.append(
+            f"{figures.rows_suppressed:,} rows are suppressed, more than max_suppression allows in a first release. "
+            "Rows are held back where others left or changed, so that two releases cannot be compared to expose them. "
+            "The policy's spare lets new classes lose rows without that."
+        )
     return warnings

@@ -17,6 +17,7 @@ class Figures:
     rows_carried: int  # published rows that were released before
     rows_new: int
     rows_gone: int
+    rows_held_back: int  # suppressed rows that were released before
     classes: int
     k: int  # achieved, as are l and t; each is the worst over the sensitive columns, or None where none is asked for
     l: float | None

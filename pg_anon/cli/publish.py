@@ -65,7 +65,7 @@ def print_release(release: "Release") -> None:
     loss = f"{release.loss:.4f}"
     if (release.number or 1) > 1:
         since = f"{release.rows_carried:,} carried over, {release.rows_new:,} new, {release.rows_waiting:,} waiting"
-        lines.append(("series", f"{since}, {release.rows_gone:,} gone"))
+        lines.append(("series", f"{since}, {release.rows_gone:,} gone, {release.rows_held_back:,} held back"))
         loss += f", {release.loss_drift:+.4f} since the first release"
     achieved = [f"{name} = {figure:.4g}" for name in "lt" if (figure := getattr(release, name)) is not None]
     lines += [

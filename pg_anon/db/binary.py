@@ -10,7 +10,7 @@ from psycopg.pq import Format
 from pg_anon.arrays import Array
 from pg_anon.db.connection import Connection
 
-TYPE_OF_DTYPE = {"bool": "bool", "int32": "int4", "int64": "int8"}
+TYPE_OF_DTYPE = {"bool": "bool", "int16": "int2", "int32": "int4", "int64": "int8"}
 HEADER_BYTES = 20
 
 
@@ -35,6 +35,6 @@ def execute_with_arrays(conn: Connection, query: Any, *params: Any) -> None:
     cursor.execute(query, params)
 
 
-def parse_array(sent: bytes, dtype: type) -> Array:
+def parse_array(sent: bytes, dtype: str) -> Array:
     """From the result of array_send, for an array with no NULL in it."""
     return np.frombuffer(sent[HEADER_BYTES:], _element(np.dtype(dtype)))["value"].astype(dtype)

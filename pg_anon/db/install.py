@@ -12,7 +12,7 @@ from psycopg.sql import SQL, Identifier
 from pg_anon.db.connection import Connection, Dsn, connect, lock, value
 from pg_anon.errors import DatabaseError
 
-ROUTINES = 1  # raise this when sql/ changes in a way that an older program must not undo
+ROUTINES = 2  # raise this when sql/ changes in a way that an older program must not undo
 CREATE_SCHEMA = """\
 -- A schema made beforehand spares the publisher the CREATE privilege on the database.
 -- Whoever runs this script, the schema's owner owns all that is in it.

@@ -18,6 +18,14 @@ from pg_anon.db.source import Source
 
 TABLES = ("ledger_rows", "ledger_class", "ledger_label", "ledger_people")
 CHUNK = 500_000
+ARRAYS = {
+    "keys": "int64",
+    "classes": "int32",
+    "cohorts": "int32",
+    "shown": "bool",
+    "origins": "int32",
+    "states": "int16",
+}
 
 
 @dataclass(frozen=True)
@@ -57,14 +65,14 @@ def other_series_over(conn: Connection, name: str, relations: dict[int, str], re
 
 def load(conn: Connection, series: SeriesHead) -> Series:
     chunks = conn.execute(
-        """SELECT array_send(keys), array_send(classes), array_send(cohorts), array_send(shown)
-           FROM pganon.ledger_rows WHERE release = $1 ORDER BY chunk""",
+        f"SELECT {', '.join(f'array_send({name})' for name in ARRAYS)} FROM pganon.ledger_rows "
+        "WHERE release = $1 ORDER BY chunk",
         [series.latest],
         binary=True,
     ).fetchall()
     arrays = [
         np.concatenate([np.empty(0, dtype), *(parse_array(chunk[index], dtype) for chunk in chunks)])
-        for index, dtype in enumerate((np.int64, np.int32, np.int32, np.bool_))
+        for index, dtype in enumerate(ARRAYS.values())
     ]
     return Series(
         Ledger(*arrays), load_labels(conn, series.latest, series.labelled), series.settings, series.fingerprint
@@ -147,10 +155,11 @@ def save_series(
     for chunk, start in enumerate(range(0, len(ledger.keys), CHUNK)):
         execute_with_arrays(
             conn,
-            "INSERT INTO pganon.ledger_rows VALUES ($1, $2, $3::int8[], $4::int4[], $5::int4[], $6::bool[])",
+            """INSERT INTO pganon.ledger_rows
+               VALUES ($1, $2, $3::int8[], $4::int4[], $5::int4[], $6::bool[], $7::int4[], $8::int2[])""",
             release,
             chunk,
-            *(array[start : start + CHUNK] for array in (ledger.keys, ledger.classes, ledger.cohorts, ledger.shown)),
+            *(getattr(ledger, each)[start : start + CHUNK].astype(dtype) for each, dtype in ARRAYS.items()),
         )
     if not continues:
         conn.execute("DELETE FROM pganon.series WHERE name = $1", [name])

@@ -9,16 +9,18 @@ from pg_anon.engine.needs import MODELS, is_diverse
 from pg_anon.engine.requirement import Requirement, Secret
 from pg_anon.engine.rows import class_sizes
 from pg_anon.errors import PrivacyError
+from pg_anon.policy import Policy
 
 
-def refuse_if_impossible(requirement: Requirement, may_suppress: int, person_column: str | None) -> None:
+def refuse_if_impossible(requirement: Requirement, may_suppress: int, policy: Policy) -> None:
     person = requirement.person
     count, what = (requirement.rows, "rows") if person is None else (np.count_nonzero(class_sizes(person)), "people")
     if count < requirement.k:
+        setting = "k + spare" if policy.spare else "k"
         raise PrivacyError(
-            f"The source has {count:,} {what}, fewer than k = {requirement.k}."
-            + (f' People are counted by column "{person_column}".' if person_column else ""),
-            f"Add {what}, or lower k to {count}." if count > 1 else f"Load more {what} first.",
+            f"The source has {count:,} {what}, fewer than {setting} = {requirement.k}."
+            + (f' People are counted by column "{policy.person}".' if policy.person else ""),
+            f"Add {what}, or lower {setting} to {count}." if count > 1 else f"Load more {what} first.",
         )
     for secret in requirement.secrets:
         counts = class_sizes(secret.bands)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pg_anon.arrays import NO_CLASS, Array, Column, Labels
@@ -43,9 +43,9 @@ def anonymize(
     """A first release, which owes nothing to an earlier one. A method sees at most `part_rows` rows at a time."""
     settings: dict[str, Any] = {}
     with progress.stage("encode"):
-        requirement = build_requirement(columns, policy, settings)
+        requirement = replace(build_requirement(columns, policy, settings), k=policy.class_size)
         may_suppress = int(policy.max_suppression * requirement.rows + 1e-9)
-        refuse_if_impossible(requirement, may_suppress, policy.person)
+        refuse_if_impossible(requirement, may_suppress, policy)
         table = encode(columns, policy, hierarchies, settings, narrow=part_rows is not None)
     with progress.stage("group"):
         task = Task(table, requirement, policy, may_suppress, executor, progress.advance)

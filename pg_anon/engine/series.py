@@ -1,20 +1,21 @@
-"""Releasing again: labels only widen, and new rows arrive in groups that meet the whole requirement.
+"""Releasing again: labels only widen, new rows arrive in groups that stand alone, and rows leave under cover.
 
-So intersecting or subtracting two releases leaves whole cohorts, less the rows that have left or changed.
+So intersecting or subtracting releases leaves whole origins: the rows that were first released together.
 """
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array, Column, Ledger, Series
+from pg_anon.arrays import FREE, NO_CLASS, Array, Column, Ledger, Series
+from pg_anon.engine import changes
 from pg_anon.engine.cohorts import split_into_cohorts
+from pg_anon.engine.cover import cover_departures, record_l
 from pg_anon.engine.encoding import encode
 from pg_anon.engine.identity import Identity
-from pg_anon.engine.line import Line
 from pg_anon.engine.methods import Task
 from pg_anon.engine.parts import group_in_parts
 from pg_anon.engine.pipeline import Outcome, label
@@ -27,9 +28,6 @@ from pg_anon.hierarchy import Hierarchy
 from pg_anon.policy import Policy
 from pg_anon.progress import Progress
 
-RENUMBERED = 0.9  # this share of rows outside their labels means that the keys now stand for other people
-ENOUGH_TO_JUDGE = 500
-
 
 @dataclass(frozen=True)
 class Step:
@@ -38,16 +36,21 @@ class Step:
     outcome: Outcome
     series: Series | None  # a preview belongs to none
     is_new: Array  # [row]: was it never released before?
+    origins: Array | None = None  # [row]: of the rows that a changed source carries over; NO_CLASS for the others
     waiting: int = 0
     gone: int = 0
+    held_back: int = 0
 
 
 def start(outcome: Outcome, identity: Identity, policy: Policy) -> Step:
     classes = cohorts = outcome.classes
     if identity.has_key and policy.method != "full-domain":
         cohorts = split_into_cohorts(outcome.requirement.against(classes != NO_CLASS), classes, identity.order)
-    ordered = classes[identity.order]
-    ledger = Ledger(identity.keys, ordered, cohorts[identity.order], ordered != NO_CLASS)
+    ordered, cohorts = classes[identity.order], cohorts[identity.order]
+    ledger = Ledger(
+        identity.keys, ordered, cohorts, ordered != NO_CLASS, cohorts, np.full(len(ordered), FREE, np.int16)
+    )
+    record_l(outcome.settings, outcome.requirement, 0)
     return Step(outcome, Series(ledger, outcome.labels, outcome.settings, identity.fingerprint), classes != NO_CLASS)
 
 
@@ -61,107 +64,76 @@ def advance(
     progress: Progress,
     part_rows: int | None = None,
 ) -> Step:
-    ledger, settings = earlier.ledger, deepcopy(earlier.settings)
-    changed = identity.fingerprint != earlier.fingerprint
+    ledger, settings, full_domain = earlier.ledger, deepcopy(earlier.settings), policy.method == "full-domain"
     with progress.stage("encode"):
-        entry = _find_entries(ledger, identity)
-        gone = int(ledger.shown.sum() - ledger.shown[entry[entry >= 0]].sum())
-        _refuse_unsafe_change(ledger, identity, policy, changed, gone)
+        found = changes.match(earlier, identity, policy)
         requirement = build_requirement(columns, policy, settings)
         table = encode(columns, policy, hierarchies, settings, earlier.labels, narrow=part_rows is not None)
-        cohorts, shown_before = renumber(entry, ledger.cohorts), _cohort_spans(table, earlier)
-        outside = _outside(table, cohorts, shown_before, slack=0 if policy.method == "full-domain" else 1)
-        _refuse_renumbered(outside, cohorts)
+        cohorts, shown_before = renumber(found.entry, ledger.cohorts), changes.cohort_spans(table, earlier)
+        outside = changes.outside_labels(table, cohorts, shown_before, may_widen=not full_domain)
     with progress.stage("group"):
-        is_new, first = cohorts == NO_CLASS, len(shown_before)
-        if policy.method == "full-domain":
-            cohorts[outside if changed else ~ledger.shown[entry] | (entry < 0)] = NO_CLASS
-        if changed and is_new.any():  # with nothing changed, rows that were left out stay out
-            rows = np.flatnonzero(is_new)
-            task = Task(table.take(rows), requirement.take(rows), policy, 0, executor, progress.advance)
-            cohorts[rows] = _offset(_group_newcomers(task, part_rows), first)
-        if policy.method == "full-domain":
+        is_new, first, first_origin = cohorts == NO_CLASS, len(shown_before), class_count(ledger.origins)
+        record_l(settings, requirement, first_origin)
+        if found.changed:
+            # A row that returns outside its labels may be someone else under the same key.
+            cohorts[outside if full_domain else outside & ~found.was_shown] = NO_CLASS
+            rows = changes.rows_of_entries(ledger, found.entry, cohorts != NO_CLASS)
+            seed = int(earlier.fingerprint + identity.fingerprint, 16)  # unknown to readers, and alike for plan
+            ledger = cover_departures(ledger, rows, requirement, settings, np.random.default_rng(seed))
+            cohorts[np.append(ledger.states, FREE)[found.entry] != FREE] = NO_CLASS
+            task = Task(table, replace(requirement, k=policy.class_size), policy, 0, executor, progress.advance)
+            cohorts = _admit(task, cohorts, first, is_new, identity, part_rows)
+        else:  # rows that were left out stay out
+            cohorts[~found.was_shown] = NO_CLASS
+        origins = renumber(found.entry, ledger.origins)
+        origins[is_new] = _offset(compact(cohorts[is_new]), first_origin)
+        if full_domain:
             cohorts, became = _hold_back(table, requirement, cohorts, shown_before), np.arange(first)
         else:
-            cohorts, became = _merge_short(table, requirement, cohorts, shown_before, is_new, identity)
-        if (cohorts == NO_CLASS).all():
-            raise SeriesError("No class of the series meets the requirement any more.", "Check the source.")
+            cohorts, became = _merge_short(table, requirement, cohorts, shown_before, is_new)
+        if not (placed := cohorts != NO_CLASS).any():
+            raise SeriesError(
+                "No class of the series meets the requirement any more.",
+                "Check the source. If it is right, withdraw the last release, which still shows the rows that left.",
+            )
     with progress.stage("label"):
         # Cohorts with no row in this release keep their labels too, in case a row comes back.
         used = np.zeros(max(class_count(cohorts), first), bool)
-        used[became], used[cohorts[cohorts != NO_CLASS]] = True, True
+        used[became], used[cohorts[placed]] = True, True
         cohorts, became = (renumber(numbers, np.cumsum(used) - 1) for numbers in (cohorts, became))
         spans = table.spans(cohorts, _joined(shown_before, became, int(used.sum())))
         outcome, printed = label(table, requirement, cohorts, spans, settings, {})
-        ledger = _next_ledger(ledger, identity, entry, cohorts, became, printed)
-    waiting = int(((entry < 0) & (cohorts == NO_CLASS)).sum())
-    series = Series(ledger, outcome.labels, settings, identity.fingerprint)
-    return Step(outcome, series, is_new & (cohorts != NO_CLASS), waiting, gone)
+        ledger = _next_ledger(ledger, identity, found.entry, cohorts, origins, became, printed)
+    return Step(
+        outcome,
+        Series(ledger, outcome.labels, settings, identity.fingerprint),
+        is_new & placed,
+        np.where(placed & ~is_new, origins, NO_CLASS) if found.changed else None,
+        waiting=int(((found.entry < 0) & ~placed).sum()),
+        gone=found.gone,
+        held_back=int((~is_new & ~placed).sum()),
+    )
 
 
-def _find_entries(ledger: Ledger, identity: Identity) -> Array:
-    """[row]: its place in the ledger, or -1."""
-    if not len(ledger.keys):
-        raise SeriesError("The ledger of this series is empty.", "Restore it from a backup.")
-    place = np.searchsorted(ledger.keys, identity.keys).clip(max=len(ledger.keys) - 1)
-    entry = np.empty(len(place), np.int32)
-    entry[identity.order] = np.where(ledger.keys[place] == identity.keys, place, -1)
-    return entry
-
-
-def _refuse_unsafe_change(ledger: Ledger, identity: Identity, policy: Policy, changed: bool, gone: int) -> None:
-    if changed and not identity.has_key:
-        raise SeriesError(
-            "The source has changed since the last release and has no key, so its rows cannot keep their labels.",
-            'Give it a primary key, or the policy a key such as key = ["id"], and start again.',
-        )
-    if gone > policy.max_gone * ledger.shown.sum():
-        raise SeriesError(
-            f"The source has lost {gone:,} of the {ledger.shown.sum():,} rows released last, "
-            "which looks like a failed load.",
-            f"Reload it. If the loss is meant, raise max_gone in the policy (now {policy.max_gone:g}).",
-        )
-
-
-def _cohort_spans(table: Table, earlier: Series) -> Array:
-    """[cohort, column, 2]: what each cohort showed last."""
-    by_class = [axis.enclose(*axis.scale.restore(earlier.labels[axis.name])) for axis in table.axes]
-    ledger, released = earlier.ledger, earlier.ledger.cohorts != NO_CLASS
-    class_of_cohort = np.zeros(class_count(ledger.cohorts), np.int32)
-    class_of_cohort[ledger.cohorts[released]] = ledger.classes[released]
-    return np.array(by_class).transpose(2, 0, 1)[class_of_cohort]
-
-
-def _outside(table: Table, cohorts: Array, spans: Array, slack: int) -> Array:
-    """[row]: has it changed out of its cohort's labels? On a line, by more than `slack` cells, as everyone ages."""
-    outside = np.zeros(len(table), bool)
-    for column, axis in enumerate(table.axes):
-        first = np.searchsorted(axis.spans[0, :, 0], spans[:, column, 0]).astype(np.int32)
-        after = np.searchsorted(axis.spans[0, :, 1], spans[:, column, 1], side="right").astype(np.int32)
-        cells, reach = table.cells[:, column], slack if isinstance(axis.scale, Line) else 0
-        outside |= (cells < (first - reach)[cohorts]) | (cells >= (after + reach)[cohorts])
-    return outside & (cohorts != NO_CLASS)
-
-
-def _refuse_renumbered(outside: Array, cohorts: Array) -> None:
-    carried = (cohorts != NO_CLASS).sum()
-    if carried >= ENOUGH_TO_JUDGE and outside.sum() > RENUMBERED * carried:
-        raise SeriesError(
-            "Nearly every row lies outside its last labels: the keys were given out anew, or the steps have changed.",
-            "Use a key that stays with its row, and the earlier steps and levels.",
-        )
+def _admit(task: Task, cohorts: Array, first: int, is_new: Array, identity: Identity, part_rows: int | None) -> Array:
+    """Newcomers form cohorts, numbered from `first`, that stand by themselves. The rest of them wait."""
+    table, requirement, rows = task.table, task.requirement, np.flatnonzero(is_new)
+    if len(rows) < requirement.k:
+        return cohorts
+    alone = replace(task, table=table.take(rows), requirement=requirement.take(rows))
+    if task.policy.method == "full-domain":  # the table is already at the series' levels
+        cohorts[rows] = _offset(number_equal_rows(alone.table.codes)[0], first)
+        return drop_short(requirement, cohorts, first)
+    cohorts[rows] = _offset(compact(group_in_parts(alone, part_rows).classes), first)
+    cohorts = settle(table, requirement, cohorts, first=first)
+    if (placed := is_new & (cohorts != NO_CLASS)).any():
+        classes, order = compact(np.where(placed, cohorts, NO_CLASS)), identity.order[placed[identity.order]]
+        cohorts[placed] = split_into_cohorts(requirement.against(cohorts != NO_CLASS), classes, order)[placed] + first
+    return cohorts
 
 
 def _offset(classes: Array, first: int) -> Array:
     return np.where(classes == NO_CLASS, NO_CLASS, classes + first).astype(np.int32)
-
-
-def _group_newcomers(task: Task, part_rows: int | None) -> Array:
-    if len(task.table) < task.policy.k:
-        return np.full(len(task.table), NO_CLASS, np.int32)
-    if task.policy.method == "full-domain":  # the table is already at the series' levels
-        return number_equal_rows(task.table.codes)[0]
-    return compact(group_in_parts(task, part_rows).classes)
 
 
 def _joined(spans: Array, into: Array, count: int) -> Array:
@@ -187,17 +159,10 @@ def _hold_back(table: Table, requirement: Requirement, cohorts: Array, before: A
 
 
 def _merge_short(
-    table: Table, requirement: Requirement, cohorts: Array, before: Array, is_new: Array, identity: Identity
+    table: Table, requirement: Requirement, cohorts: Array, before: Array, is_new: Array
 ) -> tuple[Array, Array]:
     """Each row's cohort once none falls short, and the cohort that each earlier one has become."""
     first = len(before)
-    cohorts = settle(table, requirement, cohorts, first=first)  # newcomers must stand by themselves, or wait
-    if (placed := is_new & (cohorts != NO_CLASS)).any():
-        alone = compact(np.where(placed, cohorts, NO_CLASS).astype(np.int32))
-        parts = split_into_cohorts(
-            requirement.against(cohorts != NO_CLASS), alone, identity.order[placed[identity.order]]
-        )
-        cohorts[placed] = parts[placed] + first
     low, high = np.full((2, max(class_count(cohorts), first), len(table.axes)), -1, np.int32)
     low[:] = np.iinfo(np.int32).max
     for column, axis in enumerate(table.axes):
@@ -209,15 +174,24 @@ def _merge_short(
 
 
 def _next_ledger(
-    old: Ledger, identity: Identity, entry: Array, cohorts: Array, became: Array, printed: Array
+    old: Ledger, identity: Identity, entry: Array, cohorts: Array, origins: Array, became: Array, printed: Array
 ) -> Ledger:
     """A released row is never forgotten: were it to come back as a newcomer, its two labels could be intersected."""
-    next_cohorts, shown = renumber(old.cohorts, became), np.zeros(len(old.keys), bool)
     placed = cohorts != NO_CLASS
-    known = placed & (entry >= 0)
-    next_cohorts[entry[known]], shown[entry[known]] = cohorts[known], True
-    arrived = (placed & (entry < 0))[identity.order]
+    known, arrived = placed & (entry >= 0), (placed & (entry < 0))[identity.order]
     places = np.searchsorted(old.keys, identity.keys[arrived])
-    next_cohorts = np.insert(next_cohorts, places, cohorts[identity.order[arrived]])
-    keys, shown = np.insert(old.keys, places, identity.keys[arrived]), np.insert(shown, places, True)
-    return Ledger(keys, renumber(next_cohorts, printed), next_cohorts, shown)
+
+    def updated(by_entry: Array, by_row: Array) -> Array:
+        by_entry = by_entry.copy()
+        by_entry[entry[known]] = by_row[known]
+        return np.insert(by_entry, places, by_row[identity.order[arrived]])
+
+    next_cohorts = updated(renumber(old.cohorts, became), cohorts)
+    return Ledger(
+        keys=np.insert(old.keys, places, identity.keys[arrived]),
+        classes=renumber(next_cohorts, printed),
+        cohorts=next_cohorts,
+        shown=updated(np.zeros_like(old.shown), placed),
+        origins=updated(old.origins, origins),
+        states=np.insert(old.states, places, FREE),
+    )

@@ -1,0 +1,107 @@
+"""Cover for the rows that leave, so that a reader cannot rule them out as candidates for someone who stayed.
+
+Merging a short class hides nothing from a reader who kept the last release: its rows are still the rows that it had.
+So each origin, the rows that were first released together, must keep k candidates and l values by itself.
+Every choice here is the same whichever of the vanished rows really left, or it would tell which did.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pg_anon.arrays import FREE, HELD, LEFT, NO_CLASS, Array, Ledger
+from pg_anon.engine.kernel import kernel
+from pg_anon.engine.requirement import Requirement
+from pg_anon.engine.rows import class_count, class_sizes, members
+
+
+def record_l(settings: dict[str, Any], requirement: Requirement, first_origin: int) -> None:
+    """An origin answers to the l that it was formed under: a later, higher one is met by merging."""
+    l_since = settings.setdefault("l_since", {})
+    for secret in requirement.secrets:
+        eras = l_since.setdefault(secret.name, [])
+        if not eras or eras[-1][1] != secret.l:
+            eras.append([first_origin, secret.l])
+
+
+def cover_departures(
+    ledger: Ledger, rows: Array, requirement: Requirement, settings: dict[str, Any], random: np.random.Generator
+) -> Ledger:
+    """The ledger with its new origins and states. `rows` has each entry's row in the source, or -1 if it has left."""
+    origins = _Origins(ledger.origins, rows, requirement, settings)
+    states, here = ledger.states.copy(), rows >= 0
+    if (covered := states != FREE).any():
+        # All at once or not at all: a row that came back alone would be the one that had left.
+        is_whole = origins.having(covered) & ~origins.having(~here)
+        states[is_whole & origins.are_diverse(is_whole)] = FREE
+
+    free = (states == FREE) & (ledger.origins != NO_CLASS)
+    left, staying = free & ~here, free & here
+    lost = origins.sizes(left)
+    turn = origins.shuffled(staying & (lost > 0), random)
+    # The test leaves out the first row drawn too, as if that one had left.
+    rest = turn > 0
+    enough = origins.sizes(staying) if requirement.person is None else origins.distinct(rest, requirement.person)
+    is_short = (lost > 0) & ((enough < requirement.k) | ~origins.are_diverse(rest))
+    shown = staying & ~(is_short & (turn < lost))
+    # One last row could not be covered when it leaves.
+    is_bare = ~origins.are_diverse(shown) | (origins.sizes(shown) < 2)
+
+    states[staying & (is_bare | ~shown)] = HELD
+    states[left & (is_short | is_bare)] = LEFT
+    # A row that was seen to leave is no candidate again, even if it returns.
+    return replace(ledger, origins=np.where(left & (states == FREE), NO_CLASS, ledger.origins), states=states)
+
+
+class _Origins:
+    """Counts over some of the ledger's entries, given as a mask. Each entry gets the result of its origin."""
+
+    def __init__(self, origins: Array, rows: Array, requirement: Requirement, settings: dict[str, Any]) -> None:
+        self._origins, self._rows, self._count = origins, rows, class_count(origins)
+        self._floors = []
+        for secret in requirement.secrets:
+            since, l = np.array(settings["l_since"][secret.name]).T
+            floor = np.minimum(l, secret.l)[np.searchsorted(since, np.arange(self._count), side="right") - 1]
+            self._floors += [(secret.bands, floor)] * bool(floor.max(initial=1) > 1)
+
+    def sizes(self, some: Array) -> Array:
+        return self._spread(class_sizes(self._origins[some], self._count))
+
+    def having(self, some: Array) -> Array:
+        return self.sizes(some) > 0
+
+    def distinct(self, some: Array, codes: Array) -> Array:
+        return self._spread(self._distinct(some, codes))
+
+    def are_diverse(self, some: Array) -> Array:
+        diverse = np.ones(self._count, bool)
+        for bands, floor in self._floors:
+            diverse &= (self._distinct(some, bands) >= floor) | (floor == 1)
+        return self._spread(diverse)
+
+    def shuffled(self, some: Array, random: np.random.Generator) -> Array:
+        """[entry]: its turn in its origin, from 0; -1 for the others."""
+        entries = random.permutation(np.flatnonzero(some))
+        places, starts = members(self._origins[entries], self._count)
+        turn = np.full(len(some), -1, np.int32)
+        turn[entries[places]] = np.arange(len(places)) - np.repeat(starts[:-1], np.diff(starts))
+        return turn
+
+    def _distinct(self, some: Array, codes: Array) -> Array:
+        places, starts = members(self._origins[some], self._count)
+        return _count_distinct(codes[self._rows[some][places]], starts, class_count(codes))
+
+    def _spread(self, by_origin: Array) -> Array:
+        return np.append(by_origin, by_origin.dtype.type(0))[self._origins]
+
+
+@kernel
+def _count_distinct(codes: Array, starts: Array, size: int) -> Array:
+    """[group]: how many codes other than -1 it has."""
+    counts, seen_in = np.zeros(len(starts) - 1, np.int32), np.full(size, -1, np.int32)
+    for group in range(len(counts)):
+        for code in codes[starts[group] : starts[group + 1]]:
+            if code >= 0 and seen_in[code] != group:
+                counts[group], seen_in[code] = counts[group] + 1, group
+    return counts
