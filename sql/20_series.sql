@@ -9,16 +9,19 @@ LANGUAGE sql STABLE AS $$  -- no SET clause, so that it is inlined; its callers 
     FROM (SELECT * FROM pganon.ledger_rows WHERE release = of_release ORDER BY chunk) chunks
 $$;
 
+CREATE OR REPLACE AGGREGATE pganon._joined(anycompatiblearray) (SFUNC = array_cat, STYPE = anycompatiblearray);
+
 CREATE OR REPLACE FUNCTION pganon._check_series(previous bigint, latest bigint, k integer)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
     WITH before AS MATERIALIZED (
-        SELECT array_agg(key) AS keys, array_agg(class) AS classes, array_agg(shown) AS shown,
-               array_agg(origin) AS origins, array_agg(state) AS states, count(*) AS released
-        FROM pganon._ledger(previous) WHERE class >= 0
+        SELECT pganon._joined(keys) AS keys, pganon._joined(classes) AS classes, pganon._joined(shown) AS shown,
+               pganon._joined(origins) AS origins, pganon._joined(states) AS states,
+               sum(cardinality(array_remove(classes, -1))) AS released
+        FROM (SELECT * FROM pganon.ledger_rows WHERE release = previous ORDER BY chunk) chunks
     ), moves AS MATERIALIZED (
         -- The keys are in order, so a binary search joins the ledgers. Were they not, rows would count as forgotten.
-        SELECT (SELECT classes FROM before)[place] AS old_class, (SELECT origins FROM before)[place] AS old_origin,
+        SELECT nullif((SELECT classes FROM before)[place], -1) AS old_class, (SELECT origins FROM before)[place] AS old_origin,
                (SELECT shown FROM before)[place] AS was_shown, (SELECT states FROM before)[place] AS old_state,
                class AS new_class, origin, shown, state, count(*) AS size
         FROM (

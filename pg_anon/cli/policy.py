@@ -30,7 +30,9 @@ def init(dsn: str | None, as_json: bool, sql: bool) -> None:
     changed = pg_anon.init(dsn)
     if as_json:
         return print_json({"changed": changed})
-    return click.echo("Installed the catalog in schema pganon." if changed else "The catalog is up to date.")
+    return click.echo(
+        "Installed or upgraded the catalog in schema pganon." if changed else "The catalog is up to date."
+    )
 
 
 @click.group(cls=options.Group)
