@@ -68,7 +68,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
     FROM narrowed
     UNION ALL
     SELECT 'newcomers arrive in groups', NULL, k, min(size), coalesce(min(size) >= k, true), NULL
-    FROM moves WHERE old_class IS NULL AND shown
+    FROM (SELECT sum(size) AS size FROM moves WHERE old_class IS NULL AND shown GROUP BY new_class, origin) arrivals
     UNION ALL
     SELECT 'departures are covered', NULL, NULL, NULL, count(*) = 0,
            CASE WHEN count(*) > 0 THEN 'rows that left can be told from those that stayed' END

@@ -71,6 +71,18 @@ def test_newcomers_wait_until_they_meet_the_whole_requirement_by_themselves(db, 
     assert before.items() <= clinic.release().items()
 
 
+def test_suppressed_rows_are_released_once_enough_newcomers_join_them(db):
+    clinic = Clinic(
+        db, method="full-domain", max_suppression=0.3, columns=COLUMNS | {"sex": {"role": "quasi", "level": 0}}
+    )
+    rare = clinic.add(2, age=40, job="cook", sex="X", diagnosis="flu")
+    clinic.publish()
+    assert not rare & clinic.release().keys()
+    rare |= clinic.add(K - 2, age=40, job="cook", sex="X", diagnosis="gout")
+    clinic.publish()
+    assert rare in classes(clinic.release())
+
+
 def test_one_persons_many_new_rows_wait(db):
     clinic = Clinic(db, columns=COLUMNS | {"person": {"role": "person"}})
     clinic.publish()

@@ -1,5 +1,6 @@
 """Twelve months of change, judged from the releases alone by a reader who can follow every row."""
 
+import random
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,15 +67,17 @@ def steady(months):
 
 
 def known_to_have_left(months):
-    """The rows that a reader can rule out: they vanished from a class, or came back, with no row that had stayed."""
+    """The rows that a reader can rule out: they vanished from a class with no row that stayed, or came back alone."""
     exposed = set()
     for before, after in pairwise(months):
         stayed = before.source.keys() & after.source.keys()
         earlier = set().union(*(month.release for month in months[: months.index(after)]))
-        for one, other in ((before, after), (after, before)):
-            for tags in classes(one.release):
-                moved = tags & earlier - other.release.keys()
-                exposed |= set() if len(moved) > 1 and moved & stayed else moved
+        for tags in classes(before.release):
+            vanished = tags - after.release.keys()
+            exposed |= set() if len(vanished) > 1 and vanished & stayed else vanished
+        for tags in classes(after.release):
+            returned = tags & earlier - before.release.keys()
+            exposed |= set() if len(returned) > 1 else returned
     return exposed
 
 
@@ -131,3 +134,32 @@ def test_the_same_judge_finds_leaks_when_every_month_is_fresh(db, method):
         if leaks >= {"intersection", "subtraction"}:
             return
     pytest.fail(f"twelve fresh releases gave away only {leaks}")
+
+
+def upheaval(clinic, absent):
+    """Up to a sixth of the rows leave, many of the absent come back, and diagnoses grow alike."""
+    rng, source = clinic.rng, clinic.source()
+    leaving = rng.sample(sorted(source), rng.choice([0, 1, 5, 25]))
+    clinic.delete(leaving)
+    clinic.insert([absent.pop(rng.randrange(len(absent))) for _ in range(rng.randint(0, len(absent)))])
+    absent += [{column: source[tag][column] for column in ("id", "person", *COLUMNS)} for tag in leaving]
+    for column, value in (("age", rng.randrange(20, 80)), ("diagnosis", "flu")):
+        changed = rng.sample(sorted(source), rng.choice([0, 1, 12]))
+        clinic.db.sql(f"UPDATE visits SET {column} = %s WHERE tag = ANY (%s)", [value, changed])
+    clinic.add(rng.choice([0, 3, 30]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_series_stays_sound_through_upheaval_and_changes_of_the_requirement(db, seed):
+    rng = random.Random(seed)
+    policy = rng.choice([{}, {}, PEOPLE, {"t": 0.4}, {"spare": 2}, {"diversity": "entropy"}])
+    clinic = Clinic(db, rows=150, method=METHODS[seed % 4], max_suppression=0.2, **policy)
+    clinic.rng, months, absent = rng, [], []
+    for month in range(7):
+        if month:
+            upheaval(clinic, absent)
+        result = clinic.publish(**rng.choice([{}, {}, {}, {"k": K + 3}, {"l": L + 1}]))
+        months.append(Month(clinic.source(), clinic.release(), result.loss))
+        assert not violations(months, "person" if policy is PEOPLE else "id"), f"month {len(months)}"
+        assert clinic.verify().passed
+    assert result.rows_held_back
