@@ -20,7 +20,7 @@ from pg_anon.engine.methods import Task
 from pg_anon.engine.parts import group_in_parts
 from pg_anon.engine.pipeline import Outcome, label
 from pg_anon.engine.requirement import Requirement, build_requirement
-from pg_anon.engine.rows import class_count, compact, number_equal_rows, renumber
+from pg_anon.engine.rows import class_count, class_sizes, compact, number_equal_rows, renumber
 from pg_anon.engine.settle import drop_short, settle
 from pg_anon.engine.table import Table
 from pg_anon.errors import SeriesError
@@ -36,7 +36,7 @@ class Step:
     outcome: Outcome
     series: Series | None  # a preview belongs to none
     is_new: Array  # [row]: was it never released before?
-    origins: Array | None = None  # [row]: of the rows that a changed source carries over; NO_CLASS for the others
+    origins: Array | None = None  # [row]: the earlier origins that need a check of their own, and else NO_CLASS
     waiting: int = 0
     gone: int = 0
     held_back: int = 0
@@ -108,7 +108,7 @@ def advance(
         outcome,
         Series(ledger, outcome.labels, settings, identity.fingerprint),
         is_new & placed,
-        np.where(placed & ~is_new, origins, NO_CLASS) if found.changed else None,
+        _sharing_a_class(np.where(placed & ~is_new, origins, NO_CLASS), outcome.classes) if found.changed else None,
         waiting=int(((found.entry < 0) & ~placed).sum()),
         gone=found.gone,
         held_back=int((~is_new & ~placed).sum()),
@@ -130,6 +130,12 @@ def _admit(task: Task, cohorts: Array, first: int, is_new: Array, identity: Iden
         classes, order = compact(np.where(placed, cohorts, NO_CLASS)), identity.order[placed[identity.order]]
         cohorts[placed] = split_into_cohorts(requirement.against(cohorts != NO_CLASS), classes, order)[placed] + first
     return cohorts
+
+
+def _sharing_a_class(origins: Array, classes: Array) -> Array:
+    """Without the origins that are a whole class, which is checked anyway."""
+    shares = renumber(origins, class_sizes(origins)) < renumber(classes, class_sizes(classes))
+    return np.where(shares, origins, NO_CLASS)
 
 
 def _offset(classes: Array, first: int) -> Array:
