@@ -4,6 +4,7 @@ import pytest
 
 import pg_anon
 from pg_anon.api import memory
+from pg_anon.errors import UsageError
 from tests.tables import KEEP, QUASI, SENSITIVE, false_bounds
 
 ROWS = 24_000
@@ -29,6 +30,8 @@ def test_grouping_in_parts_loses_little_more(db, monkeypatch, settings):
     assert false_bounds(db, "x") == false_bounds(db, "y") == 0
 
     db.sql("INSERT INTO source SELECT -id, -tag, x, y, c, s FROM source WHERE id % 2 = 0")
-    assert (
-        pg_anon.publish(db.dsn, table="source", memory=budget + ROWS * memory.WORK_PER_ROW // 2).rows_new > 0.45 * ROWS
-    )
+    budget += ROWS * memory.WORK_PER_ROW // 2
+    with pytest.raises(UsageError, match="Raise --memory"):  # enough for these rows, but not for their ledger
+        pg_anon.publish(db.dsn, table="source", memory=budget)
+    budget += 3 * ROWS // 2 * memory.LEDGER_PER_ROW
+    assert pg_anon.publish(db.dsn, table="source", memory=budget).rows_new > 0.45 * ROWS

@@ -25,8 +25,8 @@ class Engine:
         self._stages, self._jobs, self._scheduler = stages, jobs, scheduler
         self._budget = parse_budget(memory)
 
-    def refuse_if_too_large(self, snapshot: Snapshot) -> None:
-        rows_per_part(self._budget, snapshot.rows, snapshot.policy)
+    def refuse_if_too_large(self, snapshot: Snapshot, continues: bool) -> None:
+        rows_per_part(self._budget, snapshot.rows, snapshot.policy, continues)
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -61,7 +61,7 @@ class Engine:
         from pg_anon.engine.identity import identify
 
         policy, stages = snapshot.policy, self._stages
-        part_rows = rows_per_part(self._budget, snapshot.rows, policy)
+        part_rows = rows_per_part(self._budget, snapshot.rows, policy, continues=bool(earlier))
         with self.running(snapshot) as executor:
             if preview:
                 outcome = pipeline.anonymize(rows.columns, policy, hierarchies, executor, stages, part_rows)

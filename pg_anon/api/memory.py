@@ -9,6 +9,7 @@ from pg_anon.policy import Policy
 MB = 2**20
 PROGRAM = 400 * MB
 HELD_PER_ROW, HELD_PER_CELL = 70, 4  # bytes that stay for the whole run: codes, keys and classes
+LEDGER_PER_ROW = 70  # a later release holds the last ledger beside the next
 PER_LABEL, PER_EXACT_LABEL = 30, 200  # with exact bounds, no two classes share a label's text
 WORK_PER_ROW, WORK_PER_CELL = 100, 12  # bytes while a method groups the row
 SMALLEST_PART = 50_000
@@ -33,10 +34,10 @@ def held_bytes(rows: int, policy: Policy) -> int:
     return PROGRAM + rows * per_row + rows // policy.k * per_class
 
 
-def rows_per_part(budget: int, rows: int, policy: Policy) -> int | None:
+def rows_per_part(budget: int, rows: int, policy: Policy, continues: bool = False) -> int | None:
     """How many rows a method may see at a time; None if it may see them all."""
     columns = len(policy.having("quasi", "sensitive", "person"))
-    held, work = held_bytes(rows, policy), WORK_PER_ROW + WORK_PER_CELL * columns
+    held, work = held_bytes(rows, policy) + continues * rows * LEDGER_PER_ROW, WORK_PER_ROW + WORK_PER_CELL * columns
     # One level for each column can only be chosen from the whole table.
     smallest = rows if policy.method == "full-domain" else min(rows, max(SMALLEST_PART, 100 * policy.k))
     if held + smallest * work > budget:

@@ -137,7 +137,7 @@ def plan(
             with stages.stage("read"):
                 past = _past(conn, subject) if subject.approved and not fresh else _Past()
                 snapshot = take_snapshot(conn, subject.source, policy)
-                engine.refuse_if_too_large(snapshot)
+                engine.refuse_if_too_large(snapshot, continues=bool(past.series))
                 rows = snapshot.read(conn, stages, for_series=subject.approved and bool(past.series or policy.key))
             with stages.stage("risk"):
                 risk = source_risk(rows.columns, policy)

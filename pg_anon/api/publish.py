@@ -139,7 +139,7 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         snapshot = take_snapshot(conn, source, policy)
         writer = storage.Writer(conn, snapshot, shape)
         placement.plan()
-        engine.refuse_if_too_large(snapshot)
+        engine.refuse_if_too_large(snapshot, continues=bool(earlier))
         rows = snapshot.read(conn, stages, for_series=not preview)
         series = ledger.load(conn, earlier) if earlier else None
     with ThreadPoolExecutor(1) as server:  # it would be idle while the engine works

@@ -64,19 +64,13 @@ def other_series_over(conn: Connection, name: str, relations: dict[int, str], re
 
 
 def load(conn: Connection, series: SeriesHead) -> Series:
-    chunks = conn.execute(
-        f"SELECT {', '.join(f'array_send({name})' for name in ARRAYS)} FROM pganon.ledger_rows "
-        "WHERE release = $1 ORDER BY chunk",
-        [series.latest],
-        binary=True,
-    ).fetchall()
-    arrays = [
-        np.concatenate([np.empty(0, dtype), *(parse_array(chunk[index], dtype) for chunk in chunks)])
-        for index, dtype in enumerate(ARRAYS.values())
-    ]
-    return Series(
-        Ledger(*arrays), load_labels(conn, series.latest, series.labelled), series.settings, series.fingerprint
-    )
+    def array(name: str, dtype: str) -> Array:  # one at a time, as the wire format takes several times the memory
+        query = f"SELECT array_send({name}) FROM pganon.ledger_rows WHERE release = $1 ORDER BY chunk"
+        chunks = conn.execute(query, [series.latest], binary=True)
+        return np.concatenate([np.empty(0, dtype), *(parse_array(chunk, dtype) for (chunk,) in chunks)])
+
+    ledger = Ledger(**{name: array(name, dtype) for name, dtype in ARRAYS.items()})
+    return Series(ledger, load_labels(conn, series.latest, series.labelled), series.settings, series.fingerprint)
 
 
 def load_labels(conn: Connection, release: int, labelled: list[str]) -> dict[str, Labels]:

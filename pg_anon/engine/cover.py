@@ -66,7 +66,7 @@ class _Origins:
             self._floors += [(secret.bands, floor)] * bool(floor.max(initial=1) > 1)
 
     def sizes(self, some: Array) -> Array:
-        return self._spread(class_sizes(self._origins[some], self._count))
+        return self._spread(class_sizes(self._origins[some], self._count).astype(np.int32))
 
     def having(self, some: Array) -> Array:
         return self.sizes(some) > 0
