@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from pg_anon.db import hierarchies, policies, publication
 from pg_anon.db.connection import Connection
-from pg_anon.db.source import Source, is_key, lookup_table, open_source
+from pg_anon.db.source import Source, find_table, is_key, lookup_table, table_name
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy import Hierarchy
 from pg_anon.policy import DEFAULT_K, Policy, parse_policy
@@ -33,14 +33,14 @@ def choose(conn: Connection, table: str | None, query: str | None, name: str | N
         policies.require(conn, policy_name)
         return Choice(name, policy_name)
 
-    source = open_source(conn, table) if table else None
+    oid = find_table(conn, table) if table else None
     sources = {info.name: info for info in policies.describe_all(conn)}
     matching = [
         info.name
         for info in sources.values()
-        if (lookup_table(conn, info.source) == source.oid if source else _same_query(info.source, query or ""))
+        if (lookup_table(conn, info.source) == oid if oid else _same_query(info.source, query or ""))
     ]
-    wanted = name or (source and source.default_name) or ""
+    wanted = name or (table_name(conn, oid) if oid else "")
     if wanted in matching:
         return Choice(wanted, wanted)
     if wanted in sources and (name or not matching):

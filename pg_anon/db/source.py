@@ -173,6 +173,10 @@ def find_table(conn: Connection, table: str) -> int:
     raise UsageError(f"There is no table or view {table}.", fix)
 
 
+def table_name(conn: Connection, oid: int) -> str:
+    return value(conn, "SELECT relname FROM pg_class WHERE oid = $1::oid", oid)
+
+
 def _view_of(conn: Connection, query: str) -> int:
     name = f"pganon_query_{next(_query_numbers)}"
     try:

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from pg_anon import limits
+from pg_anon.arrays import ORDERED
 from pg_anon.draft import vocabulary as names
-from pg_anon.draft.profiles import COMPOUND_TYPE, NUMBER_KINDS, TEXT_KINDS, TIME_KINDS, ColumnProfile
+from pg_anon.draft.profiles import COMPOUND_TYPE, TEXT_KINDS, ColumnProfile
 from pg_anon.draft.vocabulary import Concept, ends_in, words
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.hierarchy import Hierarchy, Prefixes
@@ -160,7 +161,7 @@ def _useless(column: ColumnProfile, concept: Concept, k: int, l: int) -> str | N
 def _bits(column: ColumnProfile, concept: Concept) -> float:
     """What it takes to show the column: a category is shown whole or as *, and anything else in a few bands."""
     entropy = -sum(count * math.log2(count / column.filled) for count in column.counts) / column.filled
-    has_bands = concept is names.POSTCODE or column.kind in NUMBER_KINDS + TIME_KINDS
+    has_bands = concept is names.POSTCODE or column.kind in ORDERED
     return min(entropy, BAND_BITS) if has_bands else entropy
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from pg_anon.arrays import NUMBERS
+
 TEXT_KINDS = ("text", "citext")
-NUMBER_KINDS = ("integer", "float", "decimal")
-TIME_KINDS = ("date", "timestamp")
 MISSING_MARKS = {"", "?", "-", "n/a", "#n/a", "null", "unknown"}  # not NA, which is also Namibia
 COMPOUND_TYPE = re.compile(r"jsonb?|xml|bytea|tsvector|hstore|point|geometry.*|geography.*|vector.*|.*\[\]")
 
@@ -77,6 +77,6 @@ def summarize(
         longest=max(map(len, counts), default=0),
         mean_words=sum(value.count(" ") + 1 for value in counts) / max(len(counts), 1),
         has_contacts=is_text and any(CONTACT.search(value) and not ZIP_CODE.fullmatch(value) for value in counts),
-        has_negatives=kind in NUMBER_KINDS and any(value.startswith("-") for value in counts),
+        has_negatives=kind in NUMBERS and any(value.startswith("-") for value in counts),
         all_zip_codes=all(map(ZIP_CODE.fullmatch, counts)),
     )

@@ -3,10 +3,11 @@
 import re
 from typing import Literal, NamedTuple
 
-from pg_anon.draft.profiles import NUMBER_KINDS, TEXT_KINDS, TIME_KINDS
+from pg_anon.arrays import NUMBERS, TIMES
+from pg_anon.draft.profiles import TEXT_KINDS
 
 CATEGORY_KINDS = (*TEXT_KINDS, "integer", "other")
-ANY_VALUE_KINDS = (*CATEGORY_KINDS, *NUMBER_KINDS)
+ANY_VALUE_KINDS = (*CATEGORY_KINDS, *NUMBERS)
 AMOUNT = "income|salary|wages?|earnings|pay|compensation|net worth|debt|balance|credit score"
 
 
@@ -20,13 +21,13 @@ class Concept(NamedTuple):
     role: Literal["quasi", "sensitive"] = "quasi"
 
 
-BIRTH_DATE = Concept("age", "a date of birth", "birth( date| day| dt| time)?|dob|born( on| at)?", TIME_KINDS)
+BIRTH_DATE = Concept("age", "a date of birth", "birth( date| day| dt| time)?|dob|born( on| at)?", TIMES)
 BIRTH_YEAR = Concept("age", "a year of birth", "birth (year|yr)|year of birth|year born|yob", ("integer",))
-AGE = Concept("age", "an age", "age( years| yrs)?", NUMBER_KINDS)
+AGE = Concept("age", "an age", "age( years| yrs)?", NUMBERS)
 POSTCODE = Concept("place", "a postcode", "zip( code)?|post(al)? code|postal|plz", (*TEXT_KINDS, "integer"))
-LATITUDE = Concept("latitude", "a latitude", "latitude|lat", NUMBER_KINDS)
-LONGITUDE = Concept("longitude", "a longitude", "longitude|long?|lng", NUMBER_KINDS)
-EVENT_DATE = Concept("date", "the date of an event", ".+", TIME_KINDS)
+LATITUDE = Concept("latitude", "a latitude", "latitude|lat", NUMBERS)
+LONGITUDE = Concept("longitude", "a longitude", "longitude|long?|lng", NUMBERS)
+EVENT_DATE = Concept("date", "the date of an event", ".+", TIMES)
 
 CONCEPTS = [
     BIRTH_DATE,
@@ -46,14 +47,14 @@ CONCEPTS = [
     Concept("occupation", "an occupation", "occupation|profession|job( title)?"),
     Concept("country", "a country or nationality", "country|nationality|citizenship|birth place|place of birth"),
     Concept("employment", "a kind of employment", "employment|work class|industry|sector"),
-    Concept("income", "an income or other amount", AMOUNT, NUMBER_KINDS),
-    Concept("home", "the value of a home", "(house|home|property) (value|price)|rent", NUMBER_KINDS),
-    Concept("stay", "a length of stay", "length of stay|los|(time|days|nights) in hospital", NUMBER_KINDS),
+    Concept("income", "an income or other amount", AMOUNT, NUMBERS),
+    Concept("home", "the value of a home", "(house|home|property) (value|price)|rent", NUMBERS),
+    Concept("stay", "a length of stay", "length of stay|los|(time|days|nights) in hospital", NUMBERS),
     Concept("insurance", "an insurer", "payer|payor|insurer|insurance"),
     Concept("department", "a department", "department|dept|special(i)?ty|ward|clinic"),
     Concept("language", "a language", "language|mother tongue"),
     Concept("household", "a household's size", "(household|family) size|children|dependents", ("integer",)),
-    Concept("height", "a height", "height( cm)?", NUMBER_KINDS),
+    Concept("height", "a height", "height( cm)?", NUMBERS),
     Concept("weight", "a weight", "weight( kg| lbs?)?|bmi", ANY_VALUE_KINDS),
     *(
         Concept(topic, meaning, pattern, role="sensitive")
@@ -109,7 +110,7 @@ def ends_in(pattern: str, phrase: str) -> bool:
 def concept_of(name: str, kind: str) -> Concept | None:
     """Go by the noun that the name is about: `home_city_name` is a city, and `city_mayor_name` is not."""
     phrase = words(name)
-    if kind in TIME_KINDS and BOOKKEEPING.search(phrase):
+    if kind in TIMES and BOOKKEEPING.search(phrase):
         return None
     before_preposition = re.split(r" (?:of|at|in|on) ", phrase)[0]
     heads = [phrase, QUALIFIER.sub("", phrase), QUALIFIER.sub("", before_preposition)]

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from pg_anon.arrays import FREE, HELD, LEFT, NO_CLASS, Array, Ledger
-from pg_anon.engine.kernel import kernel
 from pg_anon.engine.requirement import Requirement
-from pg_anon.engine.rows import class_count, class_sizes, members
+from pg_anon.engine.rows import class_count, class_sizes, distinct_counts, members
 
 
 def record_l(settings: dict[str, Any], requirement: Requirement, first_origin: int) -> None:
@@ -63,7 +62,8 @@ class _Origins:
         for secret in requirement.secrets:
             since, l = np.array(settings["l_since"][secret.name]).T
             floor = np.minimum(l, secret.l)[np.searchsorted(since, np.arange(self._count), side="right") - 1]
-            self._floors += [(secret.bands, floor)] * bool(floor.max(initial=1) > 1)
+            if floor.max(initial=1) > 1:
+                self._floors.append((secret.bands, floor))
 
     def sizes(self, some: Array) -> Array:
         return self._spread(class_sizes(self._origins[some], self._count).astype(np.int32))
@@ -89,19 +89,7 @@ class _Origins:
         return turn
 
     def _distinct(self, some: Array, codes: Array) -> Array:
-        places, starts = members(self._origins[some], self._count)
-        return _count_distinct(codes[self._rows[some][places]], starts, class_count(codes))
+        return distinct_counts(self._origins[some], codes[self._rows[some]], self._count)
 
     def _spread(self, by_origin: Array) -> Array:
         return np.append(by_origin, by_origin.dtype.type(0))[self._origins]
-
-
-@kernel
-def _count_distinct(codes: Array, starts: Array, size: int) -> Array:
-    """[group]: how many codes other than -1 it has."""
-    counts, seen_in = np.zeros(len(starts) - 1, np.int32), np.full(size, -1, np.int32)
-    for group in range(len(counts)):
-        for code in codes[starts[group] : starts[group + 1]]:
-            if code >= 0 and seen_in[code] != group:
-                counts[group], seen_in[code] = counts[group] + 1, group
-    return counts

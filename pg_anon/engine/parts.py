@@ -8,7 +8,7 @@ import numpy as np
 from pg_anon.arrays import NO_CLASS, Array
 from pg_anon.engine import methods
 from pg_anon.engine.methods import Grouping, Task
-from pg_anon.engine.rows import class_count, compact
+from pg_anon.engine.rows import class_count, compact, offset
 
 SAMPLE_ROWS = 20_000
 
@@ -28,7 +28,7 @@ def group_in_parts(task: Task, part_rows: int | None) -> Grouping:
             advance=lambda _: None,
         )
         found = compact(methods.group(part).classes)
-        classes[rows] = np.where(found == NO_CLASS, NO_CLASS, found + count)
+        classes[rows] = offset(found, count)
         count, done, parts = count + class_count(found), done + len(rows), parts + 1
         task.advance(done / total)
     return Grouping(classes, details={"parts": parts})

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array, Column
+from pg_anon.arrays import Array, Column
+from pg_anon.engine.rows import class_sizes, distinct_counts
 from pg_anon.policy import Policy
 
 
@@ -47,13 +48,8 @@ class SourceRisk:
 
 def count_classes(classes: Array, person: Column | None) -> tuple[Array, Array]:
     """The rows and the people of each class."""
-    shown = classes != NO_CLASS
-    rows = np.bincount(classes[shown])
-    if person is None:
-        return rows, rows
-    known, stride = shown & (person.codes >= 0), max(len(person.values), 1)
-    pairs = np.sort(classes[known].astype(np.int64) * stride + person.codes[known])
-    return rows, np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // stride, minlength=len(rows))
+    rows = class_sizes(classes)
+    return rows, rows if person is None else distinct_counts(classes, person.codes, len(rows))
 
 
 def source_risk(columns: Mapping[str, Column], policy: Policy, causes: bool = True) -> SourceRisk:

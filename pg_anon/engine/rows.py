@@ -32,9 +32,21 @@ def class_sizes(classes: Array, count: int = 0) -> Array:
     return np.bincount(classes + 1, minlength=count + 1)[1:]
 
 
+def distinct_counts(classes: Array, codes: Array, count: int) -> Array:
+    """[class]: how many different codes its rows have, other than -1."""
+    known, stride = (classes != NO_CLASS) & (codes >= 0), max(class_count(codes), 1)
+    pairs = np.sort(classes[known].astype(np.int64) * stride + codes[known])
+    return np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] // stride, minlength=count)
+
+
 def renumber(classes: Array, numbers: Array) -> Array:
     """Give each class its new number; rows with no class keep none."""
     return np.append(numbers, NO_CLASS).astype(np.int32)[classes]
+
+
+def offset(classes: Array, first: int) -> Array:
+    """Number the classes from `first` on, so that they can join others."""
+    return np.where(classes == NO_CLASS, NO_CLASS, classes + first).astype(np.int32, copy=False)
 
 
 def compact(classes: Array) -> Array:

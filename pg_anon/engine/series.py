@@ -20,7 +20,7 @@ from pg_anon.engine.methods import Task
 from pg_anon.engine.parts import group_in_parts
 from pg_anon.engine.pipeline import Outcome, label
 from pg_anon.engine.requirement import Requirement, build_requirement
-from pg_anon.engine.rows import class_count, class_sizes, compact, number_equal_rows, renumber
+from pg_anon.engine.rows import class_count, class_sizes, compact, number_equal_rows, offset, renumber
 from pg_anon.engine.settle import drop_short, settle
 from pg_anon.engine.table import Table
 from pg_anon.errors import SeriesError
@@ -86,7 +86,7 @@ def advance(
         else:  # rows that were left out stay out
             cohorts[~found.was_shown] = NO_CLASS
         origins = renumber(found.entry, ledger.origins)
-        origins[is_new] = _offset(compact(cohorts[is_new]), first_origin)
+        origins[is_new] = offset(compact(cohorts[is_new]), first_origin)
         if full_domain:
             cohorts, became = _hold_back(table, requirement, cohorts, shown_before), np.arange(first)
         else:
@@ -122,9 +122,9 @@ def _admit(task: Task, cohorts: Array, first: int, is_new: Array, identity: Iden
         return cohorts
     alone = replace(task, table=table.take(rows), requirement=requirement.take(rows))
     if task.policy.method == "full-domain":  # the table is already at the series' levels
-        cohorts[rows] = _offset(number_equal_rows(alone.table.codes)[0], first)
+        cohorts[rows] = offset(number_equal_rows(alone.table.codes)[0], first)
         return drop_short(requirement, cohorts, first)
-    cohorts[rows] = _offset(compact(group_in_parts(alone, part_rows).classes), first)
+    cohorts[rows] = offset(compact(group_in_parts(alone, part_rows).classes), first)
     cohorts = settle(table, requirement, cohorts, first=first)
     if (placed := is_new & (cohorts != NO_CLASS)).any():
         classes, order = compact(np.where(placed, cohorts, NO_CLASS)), identity.order[placed[identity.order]]
@@ -136,10 +136,6 @@ def _sharing_a_class(origins: Array, classes: Array) -> Array:
     """Without the origins that are a whole class, which is checked anyway."""
     shares = renumber(origins, class_sizes(origins)) < renumber(classes, class_sizes(classes))
     return np.where(shares, origins, NO_CLASS)
-
-
-def _offset(classes: Array, first: int) -> Array:
-    return np.where(classes == NO_CLASS, NO_CLASS, classes + first).astype(np.int32)
 
 
 def _joined(spans: Array, into: Array, count: int) -> Array:

@@ -9,7 +9,7 @@ from pg_anon.engine.executor import run_in_order
 from pg_anon.engine.kernel import kernel
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.balance import Quota
-from pg_anon.engine.rows import class_count
+from pg_anon.engine.rows import class_count, offset
 from pg_anon.engine.space import Space, span_cost
 
 JOBS = 64  # blocks travel in batches, because each job carries a copy of the space
@@ -27,7 +27,7 @@ def run_blocks(task: Task, work: Callable[..., Array], blocks: list[Array], *by_
     jobs = [blocks[start : start + step] for start in range(0, len(blocks), step)]
     calls = ((work, list(map(len, job)), *(each.take(np.concatenate(job), axis=0) for each in by_row)) for job in jobs)
     for done, found in enumerate(run_in_order(task.executor, _run_job, calls)):
-        classes[np.concatenate(jobs[done])] = np.where(found == NO_CLASS, NO_CLASS, found + count)
+        classes[np.concatenate(jobs[done])] = offset(found, count)
         count += class_count(found)
         if 2 * len(classes) > len(task.table):  # and not a later round with the rows left over
             task.advance(done / len(jobs))
@@ -38,7 +38,7 @@ def _run_job(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Ar
     parts, count = [], 0
     for block in zip(*(np.split(each, np.cumsum(sizes[:-1], dtype=int)) for each in by_row), strict=True):
         found = work(*block)
-        parts.append(np.where(found == NO_CLASS, NO_CLASS, found + count))
+        parts.append(offset(found, count))
         count += class_count(found)
     return np.concatenate(parts)
 

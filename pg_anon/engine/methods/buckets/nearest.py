@@ -9,7 +9,7 @@ from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.balance import Quota, build_quota, donors, thin
 from pg_anon.engine.methods.buckets.blocks import Cutter, run_blocks
 from pg_anon.engine.methods.buckets.growth import grow_block
-from pg_anon.engine.rows import class_count
+from pg_anon.engine.rows import class_count, offset
 
 GROUPS_PER_BLOCK = 128
 BLOCK_ROWS = (512, 2048)  # least and most, unless that is fewer groups than this:
@@ -52,7 +52,7 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
             waiting |= donors(quota, bands, classes, waiting)
         rows = np.flatnonzero(waiting)
         found = _group_blocks(task, codes.take(rows, axis=0), bands.take(rows, axis=0), weights[rows], quota)
-        classes[rows] = np.where(found == NO_CLASS, NO_CLASS, found + class_count(classes))
+        classes[rows] = offset(found, class_count(classes))
         waiting = classes == NO_CLASS
         if not waiting.any():
             return classes

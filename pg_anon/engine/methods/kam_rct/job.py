@@ -10,7 +10,7 @@ from pg_anon.engine.executor import run_in_order
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.kam_rct.points import Geometry, Points
 from pg_anon.engine.needs import Needs
-from pg_anon.engine.rows import class_count
+from pg_anon.engine.rows import class_count, offset
 
 
 class Job:
@@ -29,7 +29,7 @@ class Job:
         """Give each block's rows the classes that `work(points, needs, *arguments)` finds for them."""
         calls = ((*self._block(rows), *more) for rows, more in zip(blocks, arguments, strict=False))
         for rows, found in zip(blocks, run_in_order(self.task.executor, work, calls), strict=True):
-            self.classes[rows] = np.where(found == NO_CLASS, NO_CLASS, found + self.count)
+            self.classes[rows] = offset(found, self.count)
             self.count += class_count(found)
             self._done = min(self._done + progress / len(blocks), 0.99)
             self.task.advance(self._done)
