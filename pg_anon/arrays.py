@@ -80,6 +80,7 @@ class Ledger:
     shown: Array  # is it in the latest release?
     origins: Array  # the cohort that it was first released in, before any merge; NO_CLASS once it was seen to leave
     states: Array  # FREE, HELD or LEFT
+    marks: Array  # a hash of its sensitive values, to notice a change; 0 once it has left
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,18 @@ def test_a_class_with_rows_to_spare_just_loses_them(db, method):
     assert clinic.release() == {tag: row for tag, row in before.items() if tag > 2}
 
 
+def test_a_change_that_could_have_made_a_class_alike_holds_it_back_until_the_next(db):
+    clinic = one_class(db, ["flu", "gout", "ulcer"], k=3)
+    db.sql("UPDATE visits SET diagnosis = 'acne' WHERE id = 1")  # a new value, which moves the codes of all others
+    for _ in range(2):  # whichever other row is drawn, one value would be left
+        clinic.add(1)
+        assert clinic.publish().rows_held_back == 3
+        assert not shown(clinic, 3)
+    db.sql("UPDATE visits SET diagnosis = 'stroke' WHERE id <= 2")
+    clinic.publish()
+    assert len(shown(clinic, 3)) == 3
+
+
 def test_rows_come_back_from_under_cover_together_or_not_at_all(db):
     clinic = one_class(db, DIAGNOSES * 2, k=12)
     first, second = take_away(clinic, [1]), take_away(clinic, [2])

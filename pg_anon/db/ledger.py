@@ -25,6 +25,7 @@ ARRAYS = {
     "shown": "bool",
     "origins": "int32",
     "states": "int16",
+    "marks": "int32",
 }
 
 
@@ -150,7 +151,7 @@ def save_series(
         execute_with_arrays(
             conn,
             """INSERT INTO pganon.ledger_rows
-               VALUES ($1, $2, $3::int8[], $4::int4[], $5::int4[], $6::bool[], $7::int4[], $8::int2[])""",
+               VALUES ($1, $2, $3::int8[], $4::int4[], $5::int4[], $6::bool[], $7::int4[], $8::int2[], $9::int4[])""",
             release,
             chunk,
             *(getattr(ledger, each)[start : start + CHUNK].astype(dtype) for each, dtype in ARRAYS.items()),

@@ -1,8 +1,8 @@
-"""Cover for the rows that leave, so that a reader cannot rule them out as candidates for someone who stayed.
+"""Cover for the rows that leave or change, so that a reader cannot rule them out as candidates for someone who stayed.
 
 Merging a short class hides nothing from a reader who kept the last release: its rows are still the rows that it had.
 So each origin, the rows that were first released together, must keep k candidates and l values by itself.
-Every choice here is the same whichever of the vanished rows really left, or it would tell which did.
+Every choice here is the same whichever of the vanished rows really left or changed, or it would tell which did.
 """
 
 from dataclasses import replace
@@ -25,14 +25,22 @@ def record_l(settings: dict[str, Any], requirement: Requirement, first_origin: i
 
 
 def cover_departures(
-    ledger: Ledger, rows: Array, requirement: Requirement, settings: dict[str, Any], random: np.random.Generator
+    ledger: Ledger,
+    rows: Array,
+    row_marks: Array,
+    requirement: Requirement,
+    settings: dict[str, Any],
+    random: np.random.Generator,
 ) -> Ledger:
-    """The ledger with its new origins and states. `rows` has each entry's row in the source, or -1 if it has left."""
+    """The ledger with its new origins, states and marks. `rows` has each entry's row, or -1 if it has left."""
     origins = _Origins(ledger.origins, rows, requirement, settings)
     states, here = ledger.states.copy(), rows >= 0
+    marks = np.append(row_marks, np.int32(0))[rows]
+    differs = marks != ledger.marks
     if (covered := states != FREE).any():
         # All at once or not at all: a row that came back alone would be the one that had left.
-        is_whole = origins.having(covered) & ~origins.having(~here)
+        # And only after a return or a change: else those that stayed out would be the ones that are really alike.
+        is_whole = origins.having(covered) & ~origins.having(~here) & origins.having(differs)
         states[is_whole & origins.are_diverse(is_whole)] = FREE
 
     free = (states == FREE) & (ledger.origins != NO_CLASS)
@@ -46,11 +54,24 @@ def cover_departures(
     shown = staying & ~(is_short & (turn < lost))
     # One last row could not be covered when it leaves.
     is_bare = ~origins.are_diverse(shown) | (origins.sizes(shown) < 2)
+    if (changed := staying & differs & (ledger.marks != 0)).any():
+        is_bare |= _could_have_become_alike(origins, changed, staying & ~changed, random)
 
     states[staying & (is_bare | ~shown)] = HELD
     states[left & (is_short | is_bare)] = LEFT
     # A row that was seen to leave is no candidate again, even if it returns.
-    return replace(ledger, origins=np.where(left & (states == FREE), NO_CLASS, ledger.origins), states=states)
+    remaining = np.where(left & (states == FREE), NO_CLASS, ledger.origins)
+    return replace(ledger, origins=remaining, states=states, marks=marks)
+
+
+def _could_have_become_alike(origins: "_Origins", changed: Array, same: Array, random: np.random.Generator) -> Array:
+    """Would one more change, to a row drawn at random, have left too few values?
+
+    These are held back too. Otherwise an origin that vanished with no deletion would be known to share one value.
+    """
+    count = origins.sizes(changed)
+    tested = same & (count > 0) & (count <= origins.sizes(same))
+    return origins.are_diverse(tested) & ~origins.are_diverse(origins.shuffled(tested, random) > 0)
 
 
 class _Origins:

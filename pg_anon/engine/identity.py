@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from zlib import crc32
 
 import numpy as np
 
 from pg_anon.arrays import Array, Column
+from pg_anon.engine.requirement import Requirement
 
 ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -37,6 +39,17 @@ def identify(columns: Mapping[str, Column], keys: Array | None, unread: Array | 
     ordered_keys = np.arange(len(order)) if keys is None else keys[order].astype(np.int64)
     digest.update(hashes[order].tobytes() + ordered_keys.tobytes())
     return Identity(order, ordered_keys, digest.hexdigest(), keys is not None)
+
+
+def mark_secrets(requirement: Requirement) -> Array:
+    """[row]: a number, never 0, that stays the same from release to release while its sensitive values or bands do."""
+    hashes = np.zeros(requirement.rows, np.uint64)
+    for secret in sorted(requirement.secrets, key=lambda secret: secret.name):
+        if secret.edges is None:  # a code is a rank among this month's values
+            _mix(hashes, np.array([*(crc32(str(each).encode()) for each in secret.values.tolist()), 0])[secret.codes])
+        else:
+            _mix(hashes, secret.bands)
+    return (hashes >> np.uint64(33)).astype(np.int32) | 1
 
 
 def _mix(hashes: Array, numbers: Array) -> None:

@@ -15,7 +15,7 @@ from pg_anon.engine import changes
 from pg_anon.engine.cohorts import split_into_cohorts
 from pg_anon.engine.cover import cover_departures, record_l
 from pg_anon.engine.encoding import encode
-from pg_anon.engine.identity import Identity
+from pg_anon.engine.identity import Identity, mark_secrets
 from pg_anon.engine.methods import Task
 from pg_anon.engine.parts import group_in_parts
 from pg_anon.engine.pipeline import Outcome, label
@@ -48,7 +48,13 @@ def start(outcome: Outcome, identity: Identity, policy: Policy) -> Step:
         cohorts = split_into_cohorts(outcome.requirement.against(classes != NO_CLASS), classes, identity.order)
     ordered, cohorts = classes[identity.order], cohorts[identity.order]
     ledger = Ledger(
-        identity.keys, ordered, cohorts, ordered != NO_CLASS, cohorts, np.full(len(ordered), FREE, np.int16)
+        keys=identity.keys,
+        classes=ordered,
+        cohorts=cohorts,
+        shown=ordered != NO_CLASS,
+        origins=cohorts,
+        states=np.full(len(ordered), FREE, np.int16),
+        marks=mark_secrets(outcome.requirement)[identity.order],
     )
     record_l(outcome.settings, outcome.requirement, 0)
     return Step(outcome, Series(ledger, outcome.labels, outcome.settings, identity.fingerprint), classes != NO_CLASS)
@@ -68,6 +74,7 @@ def advance(
     with progress.stage("encode"):
         found = changes.match(earlier, identity, policy)
         requirement = build_requirement(columns, policy, settings)
+        marks = mark_secrets(requirement)
         table = encode(columns, policy, hierarchies, settings, earlier.labels, narrow=part_rows is not None)
         cohorts, shown_before = renumber(found.entry, ledger.cohorts), changes.cohort_spans(table, earlier)
         outside = changes.outside_labels(table, cohorts, shown_before, may_widen=not full_domain)
@@ -79,7 +86,7 @@ def advance(
             cohorts[outside if full_domain else outside & ~found.was_shown] = NO_CLASS
             rows = changes.rows_of_entries(ledger, found.entry, cohorts != NO_CLASS)
             seed = int(earlier.fingerprint + identity.fingerprint, 16)  # unknown to readers, and alike for plan
-            ledger = cover_departures(ledger, rows, requirement, settings, np.random.default_rng(seed))
+            ledger = cover_departures(ledger, rows, marks, requirement, settings, np.random.default_rng(seed))
             cohorts[np.append(ledger.states, FREE)[found.entry] != FREE] = NO_CLASS
             task = Task(table, replace(requirement, k=policy.class_size), policy, 0, executor, progress.advance)
             cohorts = _admit(task, cohorts, first, is_new, identity, part_rows)
@@ -103,7 +110,7 @@ def advance(
         cohorts, became = (renumber(numbers, np.cumsum(used) - 1) for numbers in (cohorts, became))
         spans = table.spans(cohorts, _joined(shown_before, became, int(used.sum())))
         outcome, printed = label(table, requirement, cohorts, spans, settings, {})
-        ledger = _next_ledger(ledger, identity, found.entry, cohorts, origins, became, printed)
+        ledger = _next_ledger(ledger, identity, found.entry, cohorts, origins, marks, became, printed)
     return Step(
         outcome,
         Series(ledger, outcome.labels, settings, identity.fingerprint),
@@ -176,7 +183,14 @@ def _merge_short(
 
 
 def _next_ledger(
-    old: Ledger, identity: Identity, entry: Array, cohorts: Array, origins: Array, became: Array, printed: Array
+    old: Ledger,
+    identity: Identity,
+    entry: Array,
+    cohorts: Array,
+    origins: Array,
+    marks: Array,
+    became: Array,
+    printed: Array,
 ) -> Ledger:
     """A released row is never forgotten: were it to come back as a newcomer, its two labels could be intersected."""
     placed = cohorts != NO_CLASS
@@ -196,4 +210,5 @@ def _next_ledger(
         shown=updated(np.zeros_like(old.shown), placed),
         origins=updated(old.origins, origins),
         states=np.insert(old.states, places, FREE),
+        marks=updated(old.marks, marks),
     )
