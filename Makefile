@@ -14,6 +14,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
+	.venv-lint/bin/lint-imports
 
 .venv-%/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.costs import LabelCosts, span_cost
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.jit import kernel
 from pg_anon.engine.rows import compact, number_equal_rows
-from pg_anon.engine.space import Space, span_cost
-from pg_anon.engine.table import Table
 
 
 def gaa_cp(table: Table, k: int, seed: int) -> Array:
     """Jiang et al.: seed a class at random, and add the row that raises its loss least until it holds k."""
     order = np.random.default_rng(seed).permutation(len(table))
-    return _gaa_cp(table.space, table.codes, np.array([axis.cells for axis in table.axes]), order, k)
+    return _gaa_cp(table.label_costs, table.codes, np.array([axis.cells for axis in table.axes]), order, k)
 
 
 def kaca(table: Table, k: int, seed: int) -> Array:
@@ -22,11 +22,11 @@ def kaca(table: Table, k: int, seed: int) -> Array:
     classes, examples = number_equal_rows(table.codes)
     order = np.random.default_rng(seed).permutation(len(examples))
     cells = np.array([axis.cells for axis in table.axes])
-    return compact(_kaca(table.space, table.codes[examples], cells, classes, order, k))
+    return compact(_kaca(table.label_costs, table.codes[examples], cells, classes, order, k))
 
 
 @kernel
-def _gaa_cp(space: Space, codes: Array, cells: Array, order: Array, k: int) -> Array:
+def _gaa_cp(label_costs: LabelCosts, codes: Array, cells: Array, order: Array, k: int) -> Array:
     count, columns, groups = len(order), codes.shape[1], len(order) // k
     classes, free, rows = np.full(count, NO_CLASS, np.int32), codes[order], order.copy()
     low, high = np.empty((groups, columns), np.int32), np.empty((groups, columns), np.int32)
@@ -44,7 +44,7 @@ def _gaa_cp(space: Space, codes: Array, cells: Array, order: Array, k: int) -> A
             for column in range(columns):
                 for cell in range(cells[column]):
                     first, last = min(low[group, column], cell), max(high[group, column], cell)
-                    costs[column, cell] = span_cost(space, column, first, last)
+                    costs[column, cell] = span_cost(label_costs, column, first, last)
             least = np.inf
             for place in range(count):
                 cost = 0.0
@@ -60,8 +60,8 @@ def _gaa_cp(space: Space, codes: Array, cells: Array, order: Array, k: int) -> A
             added = 0.0
             for column in range(columns):
                 first, last, cell = low[group, column], high[group, column], free[place, column]
-                added += (sizes[group] + 1) * span_cost(space, column, min(first, cell), max(last, cell))
-                added -= sizes[group] * span_cost(space, column, first, last)
+                added += (sizes[group] + 1) * span_cost(label_costs, column, min(first, cell), max(last, cell))
+                added -= sizes[group] * span_cost(label_costs, column, first, last)
             if added < least:
                 best, least = group, added
         classes[rows[place]], sizes[best] = best, sizes[best] + 1
@@ -70,9 +70,9 @@ def _gaa_cp(space: Space, codes: Array, cells: Array, order: Array, k: int) -> A
 
 
 @kernel
-def _kaca(space: Space, codes: Array, cells: Array, classes: Array, order: Array, k: int) -> Array:
+def _kaca(label_costs: LabelCosts, codes: Array, cells: Array, classes: Array, order: Array, k: int) -> Array:
     """A class's label is the band over `codes[class]` at `levels[class]`. Its rows are a linked list."""
-    columns, per_level = codes.shape[1], 1 / space.height
+    columns, per_level = codes.shape[1], 1 / label_costs.height
     levels, sizes = np.zeros_like(codes), np.bincount(classes)
     last, before = np.full(len(codes), -1), np.empty(len(classes), np.int64)
     for row in range(len(classes)):
@@ -84,7 +84,7 @@ def _kaca(space: Space, codes: Array, cells: Array, classes: Array, order: Array
             if not 0 < sizes[group] < k:
                 continue
             for column in range(columns):
-                bands = space.band[space.first[column] :]
+                bands = label_costs.band[label_costs.first[column] :]
                 for cell in range(cells[column]):
                     level = levels[group, column]
                     while bands[cell, level] != bands[codes[group, column], level]:

@@ -14,7 +14,7 @@ import pyarrow.csv
 import pg_anon
 from benchmarks.measure import PG_ANON, Record, timed
 from pg_anon.demo.server import Server
-from pg_anon.hierarchy import Hierarchy
+from pg_anon.hierarchy.kinds import Hierarchy
 
 NAME = "bench"  # of the role, the database, the policy and the release
 RELEASE = f"anonymized.{NAME}"
@@ -37,9 +37,9 @@ class Database:
                 copy.write(text.getvalue())
         if keyed:
             self.conn.execute(f"ALTER TABLE {table} ADD id serial PRIMARY KEY")
-        self.settle(table)
+        self.repair(table)
 
-    def settle(self, table: str) -> None:
+    def repair(self, table: str) -> None:
         """Do now what autovacuum would do in the middle of a measurement."""
         self.conn.execute(f"VACUUM ANALYZE {table}")
 
@@ -84,7 +84,7 @@ class Database:
             f"UPDATE {table} SET age = age + 1 WHERE id % 300 = 2;"
             f"DELETE FROM {table} WHERE id % 300 = 3"
         )
-        self.settle(table)
+        self.repair(table)
 
 
 @contextmanager

@@ -14,13 +14,13 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from pg_anon.api.frame import read_frame
-from pg_anon.engine.encoding import encode
+from pg_anon.api.anonymize import read_frame
+from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.methods import Task
-from pg_anon.engine.requirement import build_requirement
-from pg_anon.hierarchy import Tree
-from pg_anon.hierarchy_file import read_tree
-from pg_anon.policy import Policy, parse_policy
+from pg_anon.engine.privacy.requirement import build_requirement
+from pg_anon.hierarchy.files import read_tree
+from pg_anon.hierarchy.kinds import Tree
+from pg_anon.policy.model import Policy, parse_policy
 
 NAMES = ("adult", "housing", "diabetes")
 ADULT_QUASI = ["sex", "age", "race", "marital-status", "education", "native-country", "workclass", "salary-class"]

@@ -19,18 +19,18 @@ from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from benchmarks.baselines import gaa_cp, kaca
 from benchmarks.datasets import Dataset, load
-from pg_anon.api.frame import anonymize
-from pg_anon.arrays import Array
+from pg_anon.api.anonymize import anonymize
+from pg_anon.columns import Array
+from pg_anon.engine.grouping.repair import repair
 from pg_anon.engine.methods import Task, group
 from pg_anon.engine.rows import class_sizes, compact
-from pg_anon.engine.settle import settle
 
 ROWS = (5_000, 10_000, 20_000, 30_000)
 KS = (5, 10, 25, 50)
 
 
 def kam_rct(task: Task) -> Array:
-    return compact(settle(task.table, task.requirement, compact(group(task).classes)))
+    return compact(repair(task.table, task.requirement, compact(group(task).classes)))
 
 
 # Each method's function, effort, and colour and marker in the plots

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pg_anon.hierarchy import Hierarchy, Prefixes, Tree
+from pg_anon.hierarchy.kinds import Hierarchy, Prefixes, Tree
 
 LEAVES = 100_000
 QUASI, SENSITIVE, KEEP = {"role": "quasi"}, {"role": "sensitive"}, {"role": "keep"}

@@ -19,7 +19,7 @@ from benchmarks.database import NAME, RELEASE, Database, private_database
 from benchmarks.measure import HERE, Record, Results, cell, markdown_table, median_run, stages, timed
 from benchmarks.synthetic import LEAVES, SENSITIVE, SHAPES, USUAL, tree
 from pg_anon.cli.options import Listed
-from pg_anon.hierarchy_file import tree_csv
+from pg_anon.hierarchy.files import tree_csv
 
 MOST_GROWTH = 1.2  # ten times the rows may cost twelve times the time
 SLOWEST = 5
@@ -40,7 +40,7 @@ class Bench:
         if self.shape != shape:
             self.shape, self.released = shape, False
             self.db.conn.execute(SHAPES[shape].create("source", self.rows))
-            self.db.settle("source")
+            self.db.repair("source")
 
     def approve(self, shape: str = "usual", **settings: Any) -> None:
         self.use(shape)

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from tests.support import LIBPQ_VARIABLES, Database, OwnServer, shared_server
+from tests.support.databases import LIBPQ_VARIABLES, Database, OwnServer, shared_server
 
 settings.register_profile(
     "pg-anon",

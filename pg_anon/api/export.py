@@ -7,17 +7,18 @@ from typing import Any, BinaryIO, Literal
 
 import pyarrow as pa
 
-from pg_anon.api.files import replacing
-from pg_anon.api.results import Verification
-from pg_anon.api.spreadsheet import CsvWriter
-from pg_anon.arrays import NUMBERS
-from pg_anon.db import checks, log, publication
+from pg_anon.columns import NUMBERS
+from pg_anon.db.catalog import log
+from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn
-from pg_anon.db.export import arrow_schema, stream
-from pg_anon.db.install import open_catalog
-from pg_anon.db.source import Source, open_source
+from pg_anon.db.release import checks, publication
+from pg_anon.db.release.export import arrow_schema, stream
+from pg_anon.db.source.relation import Source, open_source
 from pg_anon.errors import PrivacyError, UsageError
+from pg_anon.formats.files import replacing
+from pg_anon.formats.spreadsheet import CsvWriter
 from pg_anon.progress import Listener, Progress
+from pg_anon.results import Verification
 
 Format = Literal["csv", "parquet"]
 

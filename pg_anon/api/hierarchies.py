@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from pg_anon.db import hierarchies, source
+from pg_anon.db.catalog import hierarchies
+from pg_anon.db.catalog.hierarchies import HierarchyInfo
+from pg_anon.db.catalog.install import editing_catalog, open_catalog
 from pg_anon.db.connection import Connection, Dsn
-from pg_anon.db.hierarchies import HierarchyInfo
-from pg_anon.db.install import editing_catalog, open_catalog
+from pg_anon.db.source import relation as source
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy import Hierarchy, Tree
-from pg_anon.hierarchy_build import tree_by_frequency, tree_from_levels, tree_from_parents
-from pg_anon.hierarchy_file import read_tree, tree_csv
+from pg_anon.hierarchy.building import tree_by_frequency, tree_from_levels, tree_from_parents
+from pg_anon.hierarchy.files import read_tree, tree_csv
+from pg_anon.hierarchy.kinds import Hierarchy, Tree
 
 
 def save_hierarchy(dsn: Dsn, name: str, hierarchy: Hierarchy) -> HierarchyInfo:

@@ -9,24 +9,25 @@ from pathlib import Path
 
 import numpy as np
 
-from pg_anon.api import guards
-from pg_anon.api.choose import choose, draft_for, load_hierarchies
-from pg_anon.api.engine import Engine
-from pg_anon.api.files import replacing
-from pg_anon.api.results import DraftedPolicy
-from pg_anon.arrays import Series
-from pg_anon.db import hierarchies as stored_hierarchies
-from pg_anon.db import install, ledger, policies, review
+from pg_anon.columns import Series
+from pg_anon.db.catalog import hierarchies as stored_hierarchies
+from pg_anon.db.catalog import install, policies
 from pg_anon.db.connection import Connection, Dsn, connect
-from pg_anon.db.fit import check_policy
-from pg_anon.db.snapshot import Rows, Snapshot, take_snapshot
-from pg_anon.db.source import Source, open_source
+from pg_anon.db.release import ledger, review
+from pg_anon.db.source.relation import Source, open_source
+from pg_anon.db.source.snapshot import Rows, Snapshot, take_snapshot
+from pg_anon.db.source.validation import validate_against
+from pg_anon.engine.metrics.risk import Risk, SourceRisk, count_classes, source_risk
 from pg_anon.engine.pipeline import Outcome
-from pg_anon.engine.risk import Risk, SourceRisk, count_classes, source_risk
 from pg_anon.errors import DatabaseError, PrivacyError, SeriesError, UsageError
-from pg_anon.hierarchy import Hierarchy
-from pg_anon.policy import METHODS, Effort, Policy
+from pg_anon.formats.files import replacing
+from pg_anon.hierarchy.kinds import Hierarchy
+from pg_anon.policy.model import METHODS, Effort, Policy
 from pg_anon.progress import COMPILING, Listener, Progress
+from pg_anon.results import DraftedPolicy
+from pg_anon.run import continuity
+from pg_anon.run.choose import choose, draft_for, load_hierarchies
+from pg_anon.run.engine import Engine
 
 SAMPLE_ROWS = 5
 
@@ -162,7 +163,7 @@ def plan(
             seconds=stages.seconds,
         )
         if file:
-            from pg_anon.pages import render
+            from pg_anon.render.pages import render
 
             file.write(render("plan.html", plan=result))
     return result
@@ -192,7 +193,7 @@ def _subject(
         taken = drafted.hierarchies.keys() & stored_hierarchies.names(conn) if version else ()
         hierarchies = drafted.hierarchies | {each: stored_hierarchies.load(conn, each)[0] for each in taken}
         subject = _Subject(name, source, policy, hierarchies, draft=DraftedPolicy(policy, drafted.left_out))
-    check_policy(subject.policy, source)
+    validate_against(subject.policy, source)
     return subject
 
 
@@ -213,7 +214,7 @@ def _past(conn: Connection, subject: _Subject) -> _Past:
     head = ledger.head(conn, subject.name)
     try:
         with conn.transaction(force_rollback=True):  # which frees the guard's locks at once
-            guards.refuse_second_series(conn, subject.name, subject.source, head.sources if head else [])
+            continuity.refuse_second_series(conn, subject.name, subject.source, head.sources if head else [])
     except SeriesError:
         return _Past(others_read_source=True)
     return _Past(ledger.load(conn, head), head) if head else _Past()
@@ -225,7 +226,7 @@ def _try(
     option = Option(k=snapshot.policy.k, method=method, looser=looser, continues=False, needs_fresh=False)
     try:
         policy = snapshot.policy.changed(method=method)
-        signature = guards.signature(policy, subject.source, subject.hierarchies)
+        signature = continuity.signature(policy, subject.source, subject.hierarchies)
         series = past.series if past.head and past.head.signature == signature else None
         needs_fresh = past.others_read_source or bool(past.series and not series)
         option = replace(option, continues=bool(series), needs_fresh=needs_fresh)

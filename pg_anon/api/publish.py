@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pg_anon.api import guards
-from pg_anon.api.choose import choose, draft_for, load_hierarchies, save_draft
-from pg_anon.api.engine import Engine
-from pg_anon.api.results import DraftedPolicy, Figures, Release, Verification
-from pg_anon.arrays import NO_CLASS
-from pg_anon.db import checks, grants, ledger, log, policies, publication, storage
+from pg_anon.columns import NO_CLASS
+from pg_anon.db.catalog import log, policies
+from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn, lock
-from pg_anon.db.fit import check_policy
-from pg_anon.db.install import open_catalog
-from pg_anon.db.placement import Placement
-from pg_anon.db.snapshot import Snapshot, take_snapshot
-from pg_anon.db.source import Source, open_source
+from pg_anon.db.release import checks, grants, ledger, publication, storage
+from pg_anon.db.release.placement import Placement
+from pg_anon.db.source.relation import Source, open_source
+from pg_anon.db.source.snapshot import Snapshot, take_snapshot
+from pg_anon.db.source.validation import validate_against
 from pg_anon.errors import PrivacyError, UsageError
-from pg_anon.policy import Effort, Form, Method, Policy
+from pg_anon.policy.model import Effort, Form, Method, Policy
+from pg_anon.policy.output import OutputColumn
 from pg_anon.progress import Listener, Progress
-from pg_anon.shape import Released
+from pg_anon.results import DraftedPolicy, Figures, Release, Verification
+from pg_anon.run import continuity
+from pg_anon.run.choose import choose, draft_for, load_hierarchies, save_draft
+from pg_anon.run.engine import Engine
 
 if TYPE_CHECKING:
-    from pg_anon.engine.series import Step
+    from pg_anon.engine.series.release import Step
 
 
 @dataclass(frozen=True)
@@ -122,22 +123,22 @@ def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolic
 
 def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress) -> Release:
     name, policy, source, preview = order.name, order.policy, order.source, not order.stored.approved
-    shape = check_policy(policy, source)
+    output = validate_against(policy, source)
     grants.require_roles(conn, policy.grant)
     hierarchies, versions = load_hierarchies(conn, policy)
-    placement = Placement(conn, name, policy, shape, preview)
-    signature = guards.signature(policy, source, hierarchies)
+    placement = Placement(conn, name, policy, output, preview)
+    signature = continuity.signature(policy, source, hierarchies)
     earlier = None if preview or fresh else ledger.head(conn, name)
     if preview:
-        guards.refuse_unsafe_preview(name, policy, placement.before)
+        continuity.refuse_unsafe_preview(name, policy, placement.before)
     elif earlier:
-        guards.refuse_other_signature(name, earlier.signature, signature)
+        continuity.refuse_other_signature(name, earlier.signature, signature)
     if not preview and not fresh:
-        guards.refuse_second_series(conn, name, source, earlier.sources if earlier else [])
+        continuity.refuse_second_series(conn, name, source, earlier.sources if earlier else [])
 
     with stages.stage("read"), engine.loading():
         snapshot = take_snapshot(conn, source, policy)
-        writer = storage.Writer(conn, snapshot, shape)
+        writer = storage.Writer(conn, snapshot, output)
         placement.plan()
         engine.refuse_if_too_large(snapshot, continues=bool(earlier))
         rows = snapshot.read(conn, stages, for_series=not preview)
@@ -146,7 +147,7 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         cleared = server.submit(placement.clear)
         step = engine.step(snapshot, rows, hierarchies, series, preview)
         cleared.result()
-    classes, requirement = step.outcome.classes, _requirement(policy, shape, step)
+    classes, requirement = step.outcome.classes, _requirement(policy, output, step)
     del rows, series
 
     with stages.stage("write"):
@@ -179,18 +180,18 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
     )
 
 
-def _requirement(policy: Policy, shape: list[Released], step: "Step") -> dict[str, Any]:
+def _requirement(policy: Policy, output: list[OutputColumn], step: "Step") -> dict[str, Any]:
     """In the form that the checks in sql/ read."""
     return {
         "k": policy.k,
-        "columns": [column.name for column in shape],
-        "quasi": [column.name for column in shape if column.part != "value"],
+        "columns": [column.name for column in output],
+        "quasi": [column.name for column in output if column.part != "value"],
         "labelled": sorted(policy.having("quasi")),  # the order of the ledger's arrays
         "person": policy.person,
         "sensitive": [
-            {"column": secret.name, "ordered": secret.ordered, "edges": secret.edges}
-            | {key: getattr(secret.rule, key) for key in ("l", "diversity", "c", "t", "missing")}
-            for secret in step.outcome.requirement.secrets
+            {"column": sensitive.name, "ordered": sensitive.ordered, "edges": sensitive.edges}
+            | {key: getattr(sensitive.rule, key) for key in ("l", "diversity", "c", "t", "missing")}
+            for sensitive in step.outcome.requirement.sensitive_columns
         ],
     }
 

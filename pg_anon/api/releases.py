@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from pg_anon.api.results import Verification, Withdrawal
-from pg_anon.db import checks, log, publication, storage
+from pg_anon.db.catalog import log
+from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Dsn, connect, lock
-from pg_anon.db.install import open_catalog
-from pg_anon.db.source import open_source
+from pg_anon.db.release import checks, publication, storage
+from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
-from pg_anon.policy import Diversity, parse_policy
-from pg_anon.shape import require_columns
+from pg_anon.policy.model import Diversity, parse_policy
+from pg_anon.policy.output import require_columns
+from pg_anon.results import Verification, Withdrawal
 
 
 def verify(

@@ -11,23 +11,24 @@ from typing import Literal
 import numpy as np
 import psycopg
 
-from pg_anon.api.choose import load_hierarchies
-from pg_anon.api.files import replacing
-from pg_anon.api.results import Verification
-from pg_anon.arrays import ORDERED, Array, Column
-from pg_anon.db import checks, ledger, log, publication, review
+from pg_anon.columns import ORDERED, Array, Column
+from pg_anon.db.catalog import log
+from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn
-from pg_anon.db.fit import check_policy
-from pg_anon.db.install import open_catalog
-from pg_anon.db.snapshot import Rows, take_snapshot
-from pg_anon.db.source import Source, open_source
-from pg_anon.engine.encoding import encode
-from pg_anon.engine.identity import identify
-from pg_anon.engine.risk import Risk, source_risk
-from pg_anon.engine.utility import Utility, measure_utility
+from pg_anon.db.release import checks, ledger, publication, review
+from pg_anon.db.source.relation import Source, open_source
+from pg_anon.db.source.snapshot import Rows, take_snapshot
+from pg_anon.db.source.validation import validate_against
+from pg_anon.engine.encode.quasi import encode
+from pg_anon.engine.metrics.risk import Risk, source_risk
+from pg_anon.engine.metrics.utility import Utility, measure_utility
+from pg_anon.engine.series.identity import identify
 from pg_anon.errors import UsageError
-from pg_anon.policy import ColumnPolicy, Policy, parse_policy
+from pg_anon.formats.files import replacing
+from pg_anon.policy.model import ColumnPolicy, Policy, parse_policy
 from pg_anon.progress import Listener, Progress
+from pg_anon.results import Verification
+from pg_anon.run.choose import load_hierarchies
 
 Verdict = Literal["verified", "preview", "failed", "withdrawn"]
 SIZE_STEPS = (1, 1.2, 1.5, 2, 3, 5, 10, 100)  # times the smallest class: where each bar of the chart starts
@@ -95,7 +96,7 @@ def report(dsn: Dsn, name: str, output: str | Path | None = None, *, progress: L
             conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             result = _report(conn, publication.require(conn, name), Progress(progress))
         if file:
-            from pg_anon.pages import render
+            from pg_anon.render.pages import render
 
             file.write(render("report.html", report=result))
     return result
@@ -165,7 +166,7 @@ def _compare(
     try:
         with stages.stage("read"), conn.transaction(force_rollback=True):
             source = open_source(conn, policy.table, policy.query)
-            check_policy(policy, source)
+            validate_against(policy, source)
             rows = take_snapshot(conn, source, policy).read(conn, stages, for_series=bool(head))
     except UsageError:
         return Comparison(obstacle="The source is gone, or no longer fits the policy.")

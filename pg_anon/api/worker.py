@@ -4,9 +4,9 @@ import logging
 import time
 
 from pg_anon.api.publish import publish
-from pg_anon.db import policies, queue
+from pg_anon.db.catalog import policies, queue
+from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn
-from pg_anon.db.install import open_catalog
 from pg_anon.errors import ConnectionLostError, PgAnonError, UsageError
 
 logger = logging.getLogger("pg_anon.worker")

@@ -10,10 +10,10 @@ from pg_anon.cli import options
 from pg_anon.cli.options import Listed
 from pg_anon.cli.output import print_json, print_table
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy import DATE_UNITS, Bands, Dates, Hierarchy, Prefixes
+from pg_anon.hierarchy.kinds import DATE_UNITS, Bands, Dates, Hierarchy, Prefixes
 
 if TYPE_CHECKING:
-    from pg_anon.db.hierarchies import HierarchyInfo
+    from pg_anon.db.catalog.hierarchies import HierarchyInfo
 
 
 def _number(text: str) -> int | float:
@@ -108,7 +108,7 @@ def show(dsn: str | None, as_json: bool, name: str, limit: int) -> None:
     Example:
       pg-anon hierarchy show education
     """
-    from pg_anon.hierarchy_build import draw
+    from pg_anon.hierarchy.building import draw
 
     found = pg_anon.get_hierarchy(dsn, name)
     print_json(found) if as_json else click.echo(draw(found, limit or None))

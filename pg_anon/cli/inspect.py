@@ -10,12 +10,12 @@ from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table, progress_bar
 from pg_anon.cli.policy import print_draft
 from pg_anon.errors import PrivacyError
-from pg_anon.policy import METHODS
-from pg_anon.wording import percent, publish_command, remarks
+from pg_anon.policy.model import METHODS
+from pg_anon.render.wording import percent, publish_command, remarks
 
 if TYPE_CHECKING:
     from pg_anon.api.plan import Option, Plan
-    from pg_anon.engine.risk import Risk
+    from pg_anon.engine.metrics.risk import Risk
 
 REPEATABLE: dict[str, Any] = {"multiple": True, "callback": options.flattened}
 SAMPLE_WIDTH = 40

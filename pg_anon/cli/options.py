@@ -8,7 +8,7 @@ import click
 
 from pg_anon.cli.output import print_json
 from pg_anon.errors import PgAnonError, UsageError
-from pg_anon.policy import EFFORTS
+from pg_anon.policy.model import EFFORTS
 
 Decorator = Callable[[Any], Any]
 

@@ -9,10 +9,10 @@ import pg_anon
 from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table, progress_bar
 from pg_anon.cli.policy import print_draft
-from pg_anon.policy import METHODS
+from pg_anon.policy.model import METHODS
 
 if TYPE_CHECKING:
-    from pg_anon.api.results import Release
+    from pg_anon.results import Release
 
 MOST_COLUMNS_NAMED = 12
 NEXT_STEPS = """

@@ -10,7 +10,7 @@ import pg_anon
 from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table
 from pg_anon.errors import PrivacyError
-from pg_anon.policy import Diversity
+from pg_anon.policy.model import Diversity
 
 COLUMNS: dict[str, Any] = {"type": options.Listed(), "multiple": True, "callback": options.flattened}
 

@@ -7,7 +7,7 @@ from psycopg.adapt import Dumper
 from psycopg.postgres import types
 from psycopg.pq import Format
 
-from pg_anon.arrays import Array
+from pg_anon.columns import Array
 from pg_anon.db.connection import Connection
 
 TYPE_OF_DTYPE = {"bool": "bool", "int16": "int2", "int32": "int4", "int64": "int8"}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pg_anon
 from pg_anon.db.connection import connect
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy import Prefixes
+from pg_anon.hierarchy.kinds import Prefixes
 
 ROWS = 5_000
 POLICY = Path(__file__).with_name("patients.toml")

@@ -5,19 +5,19 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pg_anon.arrays import NO_CLASS, Array, Column, Labels
-from pg_anon.engine.encoding import STAR_LEVEL, encode
-from pg_anon.engine.feasibility import refuse_if_impossible
-from pg_anon.engine.labels import print_classes
+from pg_anon.columns import NO_CLASS, Array, Column, Labels
+from pg_anon.engine.encode.labels import print_classes
+from pg_anon.engine.encode.quasi import STAR_LEVEL, encode
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.grouping.parts import group_in_parts
+from pg_anon.engine.grouping.repair import drop_short, repair
 from pg_anon.engine.methods import Task
-from pg_anon.engine.parts import group_in_parts
-from pg_anon.engine.requirement import Requirement, build_requirement
+from pg_anon.engine.privacy.feasibility import refuse_if_impossible
+from pg_anon.engine.privacy.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import compact, renumber
-from pg_anon.engine.settle import drop_short, settle
-from pg_anon.engine.table import Table
 from pg_anon.errors import PrivacyError
-from pg_anon.hierarchy import Hierarchy
-from pg_anon.policy import Policy
+from pg_anon.hierarchy.kinds import Hierarchy
+from pg_anon.policy.model import Policy
 from pg_anon.progress import Progress
 
 
@@ -51,7 +51,7 @@ def anonymize(
         task = Task(table, requirement, policy, may_suppress, executor, progress.advance)
         grouping = group_in_parts(task, part_rows)
         if grouping.levels is None:
-            classes = compact(settle(table, requirement, compact(grouping.classes), may_suppress))
+            classes = compact(repair(table, requirement, compact(grouping.classes), may_suppress))
         else:
             table = table.coarsen(grouping.levels)
             settings["levels"] = {axis.name: axis.floor if axis.height else STAR_LEVEL for axis in table.axes}

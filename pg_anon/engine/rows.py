@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import kernel
 
 
 def number_equal_rows(codes: Array) -> tuple[Array, Array]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from pg_anon.arrays import Array
-from pg_anon.engine.requirement import Requirement
-from pg_anon.engine.table import Table
-from pg_anon.policy import Policy
+from pg_anon.columns import Array
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.privacy.requirement import Requirement
+from pg_anon.policy.model import Policy
 
 PACKAGES = {
     "kam-rct": "kam_rct",

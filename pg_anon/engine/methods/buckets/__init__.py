@@ -4,31 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.repair import repair
 from pg_anon.engine.methods import Grouping, Task
 from pg_anon.engine.methods.buckets import nearest, thesis
 from pg_anon.engine.methods.buckets.weights import row_weights
-from pg_anon.engine.requirement import Requirement
+from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, compact
-from pg_anon.engine.settle import settle
 
 IMPORTANT = 0.75  # rows from this quantile of the weights on are the important ones
 
 
 def group(task: Task) -> Grouping:
     requirement = task.requirement
-    weights = row_weights(requirement.secrets, task.policy.method == "personalized-buckets")
+    weights = row_weights(requirement.sensitive_columns, task.policy.method == "personalized-buckets")
     if requirement.rows < requirement.k:
         return Grouping(np.full(requirement.rows, NO_CLASS, np.int32))
     classes = (thesis if task.policy.effort == "paper" else nearest).draw_groups(task, weights)
-    classes = compact(settle(task.table, requirement, compact(classes), task.may_suppress))
+    classes = compact(repair(task.table, requirement, compact(classes), task.may_suppress))
     task.advance(1.0)
     return Grouping(classes, details=_measures(requirement, classes, weights))
 
 
 def _measures(requirement: Requirement, classes: Array, weights: Array) -> dict[str, Any]:
     shown = classes != NO_CLASS
-    needed = class_count(classes) * max(requirement.k, *(secret.l for secret in requirement.secrets))
+    needed = class_count(classes) * max(requirement.k, *(sensitive.l for sensitive in requirement.sensitive_columns))
     return {
         "suppression_ratio": float((~shown).mean()),
         "additional_loss": float(shown.sum() / needed - 1) if needed else 0.0,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.needs import DISTINCT, FREQUENCY, RECURSIVE, Needs, is_diverse
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.privacy.constraints import DISTINCT, FREQUENCY, RECURSIVE, Constraints, is_diverse
 from pg_anon.engine.rows import class_count, class_sizes
 
 THINNING_ROUNDS = 100
@@ -24,26 +24,26 @@ class Quota(NamedTuple):
     ratio: Array
 
 
-def build_quota(needs: Needs, bands: Array) -> Quota:
+def build_quota(constraints: Constraints, bands: Array) -> Quota:
     """Where the rows as a whole meet their model and not its ratio, `settle` finishes what a looser one begins."""
     ratios = []
-    for column, (model, l, c) in enumerate(zip(needs.model, needs.l, needs.c, strict=True)):
+    for column, (model, l, c) in enumerate(zip(constraints.model, constraints.l, constraints.c, strict=True)):
         ratio = 0 if model == DISTINCT or l == 1 else (l - 1 + 1 / c) * STRICTLY if model == RECURSIVE else l
         counts = class_sizes(bands[:, column], 1)
         if model != FREQUENCY and ratio * counts.max() > counts.sum():
             ratio = LOOSELY * counts.sum() / counts.max()
         ratios.append(ratio)
-    if len(needs.person):
-        return Quota(np.append(needs.l, needs.k), np.array([*ratios, 0], np.float64))
-    return Quota(needs.l, np.array(ratios, np.float64))
+    if len(constraints.person):
+        return Quota(np.append(constraints.l, constraints.k), np.array([*ratios, 0], np.float64))
+    return Quota(constraints.l, np.array(ratios, np.float64))
 
 
-def thin(needs: Needs, bands: Array, weights: Array) -> Array:
+def thin(constraints: Constraints, bands: Array, weights: Array) -> Array:
     """The rows that stay when the bands that are too common give up their least important rows."""
     kept = np.arange(len(bands))
     for _ in range(THINNING_ROUNDS):
-        columns = [bands[kept, column] for column in range(len(needs.l))]
-        surplus = [_surplus(needs, column, class_sizes(codes, 1)) for column, codes in enumerate(columns)]
+        columns = [bands[kept, column] for column in range(len(constraints.l))]
+        surplus = [_surplus(constraints, column, class_sizes(codes, 1)) for column, codes in enumerate(columns)]
         worst = int(np.argmax([each.clip(0).sum() for each in surplus]))
         if surplus[worst].max() <= 0:
             break
@@ -57,9 +57,9 @@ def thin(needs: Needs, bands: Array, weights: Array) -> Array:
     return kept
 
 
-def _surplus(needs: Needs, column: int, counts: Array) -> Array:
+def _surplus(constraints: Constraints, column: int, counts: Array) -> Array:
     """[band]: its rows beyond the most that any band may have; negative where it has room."""
-    model, l, c, present = needs.model[column], needs.l[column], needs.c[column], counts[counts > 0]
+    model, l, c, present = constraints.model[column], constraints.l[column], constraints.c[column], counts[counts > 0]
 
     def too_many(cap: int) -> bool:
         return not is_diverse(np.minimum(present, cap), model, l, c)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.executor import run_in_order
-from pg_anon.engine.kernel import kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.costs import LabelCosts, span_cost
+from pg_anon.engine.grouping.executor import run_in_order
+from pg_anon.engine.jit import kernel
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.balance import Quota
 from pg_anon.engine.rows import class_count, offset
-from pg_anon.engine.space import Space, span_cost
 
 JOBS = 64  # blocks travel in batches, because each job carries a copy of the space
 SAMPLE = 512
@@ -46,8 +46,8 @@ def _run_job(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Ar
 class Cutter:
     """`size` is that of a group."""
 
-    def __init__(self, space: Space, codes: Array, bands: Array, quota: Quota, size: int) -> None:
-        self.space, self.codes = space, codes
+    def __init__(self, label_costs: LabelCosts, codes: Array, bands: Array, quota: Quota, size: int) -> None:
+        self.label_costs, self.codes = label_costs, codes
         self.counted = [(bands[:, column], l) for column, l in enumerate(quota.l) if l > 1 and not quota.ratio[column]]
         bands, self.ratio = _limit_nulls(bands[:, quota.ratio > 0], quota.ratio[quota.ratio > 0], size)
         widths = bands.max(axis=0, initial=-1) + 1
@@ -73,7 +73,7 @@ class Cutter:
         """[row]: how far above the cut it lies. The best cut that leaves each side enough people and bands."""
         some = rows[:: max(len(rows) // SAMPLE, 1)]
         sample, slots = self.codes.take(some, axis=0), self.slots.take(some, axis=0)
-        last_low, saved = _best_cuts(self.space, np.sort(sample, axis=0), int(share * len(some)) + 1)
+        last_low, saved = _best_cuts(self.label_costs, np.sort(sample, axis=0), int(share * len(some)) + 1)
         counted = [(codes, l) for codes, l in self.counted if _has_distinct(codes, rows, l)]
         best, most = np.arange(len(rows)) % 2, -1.0
         for column in np.argsort(-saved, kind="stable"):
@@ -108,16 +108,16 @@ def _limit_nulls(bands: Array, ratio: Array, size: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _best_cuts(space: Space, ordered: Array, least: int) -> tuple[Array, Array]:
+def _best_cuts(label_costs: LabelCosts, ordered: Array, least: int) -> tuple[Array, Array]:
     """[column]: the cell after which a cut saves most loss, and that loss or -1. Each column is sorted by itself."""
     last_low, most, rows = np.zeros(ordered.shape[1], np.int32), np.full(ordered.shape[1], -1.0), len(ordered)
     for column in range(ordered.shape[1]):
         first, last = ordered[0, column], ordered[-1, column]
-        whole = rows * span_cost(space, column, first, last)
+        whole = rows * span_cost(label_costs, column, first, last)
         for place in range(least, rows - least + 1):
             if ordered[place - 1, column] != ordered[place, column]:
-                saved = whole - place * span_cost(space, column, first, ordered[place - 1, column])
-                saved -= (rows - place) * span_cost(space, column, ordered[place, column], last)
+                saved = whole - place * span_cost(label_costs, column, first, ordered[place - 1, column])
+                saved -= (rows - place) * span_cost(label_costs, column, ordered[place, column], last)
                 if saved > most[column]:
                     last_low[column], most[column] = ordered[place - 1, column], saved
     return last_low, most

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import inlined, kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.costs import LabelCosts, boxes, span_cost
+from pg_anon.engine.jit import inlined, kernel
 from pg_anon.engine.methods.buckets.balance import Quota
 from pg_anon.engine.methods.buckets.pool import NULL, Pool, change_pool, fill_pool, number_slots, score_buckets
 from pg_anon.engine.rows import class_count
-from pg_anon.engine.space import Space, boxes, span_cost
 
 # A box costs at most 1, so the group's own diversity comes first, then that of the remaining rows, then nearness.
 OWN, REST = 8.0, 1.0
@@ -40,13 +40,20 @@ class Group(NamedTuple):
 
 
 def grow_block(
-    space: Space, quota: Quota, least: int, secrets: int, personalized: bool, codes: Array, bands: Array, weights: Array
+    label_costs: LabelCosts,
+    quota: Quota,
+    least: int,
+    sensitive_columns: int,
+    personalized: bool,
+    codes: Array,
+    bands: Array,
+    weights: Array,
 ) -> Array:
     slots, first = number_slots(bands)
     block = Block(codes, slots, first, quota, least)
-    pool = fill_pool(np.ascontiguousarray(slots[:, :secrets]), weights, personalized)
+    pool = fill_pool(np.ascontiguousarray(slots[:, :sensitive_columns]), weights, personalized)
     group = Group(codes[0].copy(), codes[0].copy(), *np.zeros((2, first[-1]), int), *np.zeros((5, len(quota.l)), int))
-    classes = _grow(space, block, pool, group)
+    classes = _grow(label_costs, block, pool, group)
     if not (count := class_count(classes)):  # rows that crowd no band do no harm wherever `settle` merges them
         counts = [np.bincount(column, minlength=2)[NULL + 1 :] for column in slots.T]
         is_even = all(ratio * each.max() <= each.sum() for ratio, each in zip(quota.ratio, counts, strict=True))
@@ -55,7 +62,7 @@ def grow_block(
     residue = np.flatnonzero(classes == NO_CLASS)
     residue = residue[np.argsort(-weights[residue], kind="stable")]
     for _ in range(JOINING_PASSES):  # a row that joins makes room for others
-        _join(space, block, classes, *boxes(codes, classes, count), residue)
+        _join(label_costs, block, classes, *boxes(codes, classes, count), residue)
         waiting = classes[residue] == NO_CLASS
         if waiting.all() or not waiting.any():
             break
@@ -64,7 +71,7 @@ def grow_block(
 
 
 @kernel
-def _grow(space: Space, block: Block, pool: Pool, group: Group) -> Array:
+def _grow(label_costs: LabelCosts, block: Block, pool: Pool, group: Group) -> Array:
     """free[:count] are the remaining rows, and the group gathers just behind them."""
     rows = count = patience = len(block.codes)
     classes, groups = np.full(rows, NO_CLASS, np.int32), 0
@@ -86,7 +93,7 @@ def _grow(space: Space, block: Block, pool: Pool, group: Group) -> Array:
             size = max(size, end - count + lacking)
             if size == end - count or size > min(most, end):
                 break
-            place = _nearest(space, block, group, free[:count], bounds, size - (end - count) - 1)
+            place = _nearest(label_costs, block, group, free[:count], bounds, size - (end - count) - 1)
 
         for row in free[count:end]:
             for column in range(block.slots.shape[1]):
@@ -167,22 +174,22 @@ def _add(block: Block, group: Group, row: int, is_first: bool) -> int:
 
 
 @inlined
-def _joint_cost(space: Space, low: Array, high: Array, cells: Array) -> float:
+def _joint_cost(label_costs: LabelCosts, low: Array, high: Array, cells: Array) -> float:
     cost = 0.0
     for column in range(len(cells)):
-        cost += span_cost(space, column, min(low[column], cells[column]), max(high[column], cells[column]))
+        cost += span_cost(label_costs, column, min(low[column], cells[column]), max(high[column], cells[column]))
     return cost
 
 
 @kernel
-def _nearest(space: Space, block: Block, group: Group, free: Array, bounds: Array, later: int) -> int:
+def _nearest(label_costs: LabelCosts, block: Block, group: Group, free: Array, bounds: Array, later: int) -> int:
     """The place of the best row to add, when `later` more will follow.
 
     A box only widens, so a row's last cost stays in `bounds` and rules most rows out at a glance.
     """
     low, high, held, due, distinct, filled, top, owed, scarce = group
     codes, slots, (l, ratio) = block.codes, block.slots, block.quota
-    enough = _joint_cost(space, low, high, low) * (1 + NEAR_ENOUGH / block.least)
+    enough = _joint_cost(label_costs, low, high, low) * (1 + NEAR_ENOUGH / block.least)
     best, least = 0, np.inf
     for place in range(len(free)):
         if bounds[place] >= least:
@@ -190,7 +197,7 @@ def _nearest(space: Space, block: Block, group: Group, free: Array, bounds: Arra
         row, cost, penalty = np.uint64(free[place]), 0.0, 0.0
         for column in range(len(low)):
             cell = codes[row, column]
-            cost += span_cost(space, column, min(low[column], cell), max(high[column], cell))
+            cost += span_cost(label_costs, column, min(low[column], cell), max(high[column], cell))
         bounds[place] = cost
         if cost >= least:
             continue
@@ -214,7 +221,7 @@ def _nearest(space: Space, block: Block, group: Group, free: Array, bounds: Arra
 
 
 @kernel
-def _join(space: Space, block: Block, classes: Array, low: Array, high: Array, residue: Array) -> None:
+def _join(label_costs: LabelCosts, block: Block, classes: Array, low: Array, high: Array, residue: Array) -> None:
     """Each row joins the group that it widens least, among those that stay diverse."""
     codes, slots, ratio = block.codes, block.slots, block.quota.ratio
     sizes, costs, alike = np.zeros(len(low), np.int64), np.empty(len(low)), np.empty(len(low), np.int64)
@@ -225,7 +232,7 @@ def _join(space: Space, block: Block, classes: Array, low: Array, high: Array, r
             for column in range(len(ratio)):
                 filled[classes[row], column] += slots[row, column] != NULL
     for group in range(len(low)):
-        costs[group] = _joint_cost(space, low[group], high[group], low[group])
+        costs[group] = _joint_cost(label_costs, low[group], high[group], low[group])
 
     for row in residue:
         full[:] = False
@@ -240,7 +247,7 @@ def _join(space: Space, block: Block, classes: Array, low: Array, high: Array, r
         best, least, joint = NO_CLASS, np.inf, 0.0
         for group in range(len(low)):
             if not full[group] and costs[group] < least:
-                cost = _joint_cost(space, low[group], high[group], codes[row])
+                cost = _joint_cost(label_costs, low[group], high[group], codes[row])
                 added = cost + sizes[group] * (cost - costs[group])
                 if added < least:
                     best, least, joint = group, added, cost

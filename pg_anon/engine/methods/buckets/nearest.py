@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
+from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.balance import Quota, build_quota, donors, thin
 from pg_anon.engine.methods.buckets.blocks import Cutter, run_blocks
@@ -19,16 +19,16 @@ MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def draw_groups(task: Task, weights: Array) -> Array:
-    needs = task.requirement.needs
-    bands = np.column_stack([needs.band, needs.person]) if len(needs.person) else needs.band
+    constraints = task.requirement.constraints
+    bands = np.column_stack([constraints.band, constraints.person]) if len(constraints.person) else constraints.band
     rows = _shuffle(task)
-    rows = rows[thin(needs, bands.take(rows, axis=0), weights[rows])]
+    rows = rows[thin(constraints, bands.take(rows, axis=0), weights[rows])]
     bands = bands.take(rows, axis=0)
     spare = task.may_suppress - (len(weights) - len(rows))
     classes = np.full(len(weights), NO_CLASS, np.int32)
     if len(rows):
         codes = task.table.codes.take(rows, axis=0)
-        classes[rows] = _group_all(task, codes, bands, weights[rows], build_quota(needs, bands), spare)
+        classes[rows] = _group_all(task, codes, bands, weights[rows], build_quota(constraints, bands), spare)
     return classes
 
 
@@ -37,7 +37,7 @@ def _shuffle(task: Task) -> Array:
     requirement = task.requirement
     people = [] if requirement.person is None else [requirement.person]
     keys = np.full(requirement.rows, task.policy.seed, np.uint64)
-    for codes in (*task.table.codes.T, *(secret.codes for secret in requirement.secrets), *people):
+    for codes in (*task.table.codes.T, *(sensitive.codes for sensitive in requirement.sensitive_columns), *people):
         keys += codes.astype(np.uint32)
         keys *= MIXER
         keys ^= keys >> np.uint64(29)
@@ -62,9 +62,12 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
 
 
 def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
-    space, size = task.table.space, max(task.requirement.k, int(quota.l.max()))
+    label_costs, size = task.table.label_costs, max(task.requirement.k, int(quota.l.max()))
     most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
-    blocks = Cutter(space, codes, bands, quota, size).blocks(most_rows)
-    secrets, personalized = len(task.requirement.secrets), task.policy.method == "personalized-buckets"
-    work = partial(grow_block, space, quota, size, secrets, personalized)
+    blocks = Cutter(label_costs, codes, bands, quota, size).blocks(most_rows)
+    sensitive_columns, personalized = (
+        len(task.requirement.sensitive_columns),
+        task.policy.method == "personalized-buckets",
+    )
+    work = partial(grow_block, label_costs, quota, size, sensitive_columns, personalized)
     return run_blocks(task, work, blocks, codes, bands, weights)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.columns import Array
+from pg_anon.engine.jit import kernel
 from pg_anon.engine.rows import members, number_equal_rows
 
 NULL = 0

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import kernel
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.blocks import run_blocks
 from pg_anon.engine.methods.buckets.pool import NULL, Pool, change_pool, fill_pool, number_slots, score_buckets
@@ -18,11 +18,11 @@ TIE = 1e-12
 
 def draw_groups(task: Task, weights: Array) -> Array:
     """A large table is dealt out bucket by bucket, so that each block holds the bands in the same shares."""
-    needs, personalized = task.requirement.needs, task.policy.method == "personalized-buckets"
-    count = -(-len(weights) // max(BLOCK_ROWS, LEAST_GROUPS * int(needs.l.max())))
-    order = np.argsort(number_equal_rows(needs.band + 1)[0], kind="stable")
+    constraints, personalized = task.requirement.constraints, task.policy.method == "personalized-buckets"
+    count = -(-len(weights) // max(BLOCK_ROWS, LEAST_GROUPS * int(constraints.l.max())))
+    order = np.argsort(number_equal_rows(constraints.band + 1)[0], kind="stable")
     blocks = [np.sort(order[start::count]) for start in range(count)]
-    return run_blocks(task, partial(draw_block, needs.l, personalized), blocks, needs.band, weights)
+    return run_blocks(task, partial(draw_block, constraints.l, personalized), blocks, constraints.band, weights)
 
 
 def draw_block(l: Array, personalized: bool, bands: Array, weights: Array) -> Array:

@@ -2,31 +2,31 @@
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.requirement import Secret
+from pg_anon.columns import Array
+from pg_anon.engine.privacy.requirement import SensitiveColumn
 from pg_anon.errors import UsageError
 
 
-def row_weights(secrets: list[Secret], weigh_columns: bool) -> Array:
+def row_weights(sensitive_columns: list[SensitiveColumn], weigh_columns: bool) -> Array:
     """[row]: the mean of its value weights, in which NULL weighs nothing."""
-    columns = [(secret.rule.weight or 1) if weigh_columns else 1 for secret in secrets]
+    columns = [(sensitive.rule.weight or 1) if weigh_columns else 1 for sensitive in sensitive_columns]
     return np.sum(
         [
-            np.append(_value_weights(secret) * column / sum(columns), 0)[secret.bands]
-            for secret, column in zip(secrets, columns, strict=True)
+            np.append(_value_weights(sensitive) * column / sum(columns), 0)[sensitive.bands]
+            for sensitive, column in zip(sensitive_columns, columns, strict=True)
         ],
         axis=0,
     )
 
 
-def _value_weights(secret: Secret) -> Array:
+def _value_weights(sensitive: SensitiveColumn) -> Array:
     """[band]. By default a higher number matters more, and all categories matter alike."""
-    given, count, numeric = secret.rule.value_weights, secret.band_count, secret.values.dtype.kind == "f"
+    given, count, numeric = sensitive.rule.value_weights, sensitive.band_count, sensitive.values.dtype.kind == "f"
     if given is None:
         return np.arange(1, count + 1) / count if numeric else np.ones(count)
     if isinstance(given, list) != numeric:
         raise UsageError(
-            f'The value_weights of column "{secret.name}" must be a '
+            f'The value_weights of column "{sensitive.name}" must be a '
             + ("list, because it holds numbers." if numeric else "table, because it holds categories."),
             "Give one weight for each band, lowest band first, such as [1, 2, 4]."
             if numeric
@@ -35,16 +35,16 @@ def _value_weights(secret: Secret) -> Array:
     if isinstance(given, list):
         if len(given) != count:
             raise UsageError(
-                f'Column "{secret.name}" has {count} bands and {len(given)} value_weights.',
+                f'Column "{sensitive.name}" has {count} bands and {len(given)} value_weights.',
                 "Give one weight for each band, lowest band first, or set `bands`.",
             )
         return np.array(given, np.float64)
-    values = secret.values.tolist()
+    values = sensitive.values.tolist()
     spellings = {value.strip().casefold() for value in values}
     for key in sorted(given.keys() - set(values)):
         if key.strip().casefold() in spellings:  # any other value may just be absent this month
             raise UsageError(
-                f'The value_weights of column "{secret.name}" name "{key}", which no row holds.',
+                f'The value_weights of column "{sensitive.name}" name "{key}", which no row holds.',
                 "Check its case and spaces.",
             )
     return np.array([given.get(value, 1) for value in values], np.float64)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.axis import Axis
-from pg_anon.engine.kernel import kernel
+from pg_anon.columns import Array
+from pg_anon.engine.encode.axis import Axis
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.jit import kernel
 from pg_anon.engine.methods.full_domain.tallies import Tallies
-from pg_anon.engine.requirement import Requirement
+from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import number_equal_rows
-from pg_anon.engine.table import Table
 
 Levels = tuple[int, ...]
 

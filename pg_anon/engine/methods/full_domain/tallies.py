@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.kernel import kernel
-from pg_anon.engine.needs import DISTINCT, MODELS, ROUNDING, Needs, distance, is_diverse
-from pg_anon.engine.requirement import Requirement
+from pg_anon.columns import Array
+from pg_anon.engine.jit import kernel
+from pg_anon.engine.privacy.constraints import DISTINCT, MODELS, ROUNDING, Constraints, distance, is_diverse
+from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import number_equal_rows
 
 
@@ -35,15 +35,15 @@ class Tallies:
         self.blank = requirement.take(np.empty(0, np.int64))
         self.least = [] if requirement.person is None else [(_tally(requirement.person, points), requirement.k)]
         self.diverse, self.close = [], {}
-        for column, secret in enumerate(requirement.secrets):
-            model = MODELS[secret.rule.diversity or ""]
-            if secret.l > 1:
-                bands = _tally(secret.bands, points)
-                self.least.append((bands, secret.l))
+        for column, sensitive in enumerate(requirement.sensitive_columns):
+            model = MODELS[sensitive.rule.diversity or ""]
+            if sensitive.l > 1:
+                bands = _tally(sensitive.bands, points)
+                self.least.append((bands, sensitive.l))
                 if model != DISTINCT:
-                    self.diverse.append((bands, model, secret.l, float(secret.rule.c or 0)))
-            if secret.rule.t is not None:
-                self.close[column] = _tally(secret.codes, points)
+                    self.diverse.append((bands, model, sensitive.l, float(sensitive.rule.c or 0)))
+            if sensitive.rule.t is not None:
+                self.close[column] = _tally(sensitive.codes, points)
         self.work = 0
 
     def test_monotone(self, classes: Array, stands: Array) -> None:
@@ -59,16 +59,16 @@ class Tallies:
         values = {column: self._histograms(tally, classes, len(stands)) for column, tally in self.close.items()}
         shown = np.ones_like(stands)
         while values and sizes[~stands].sum() <= may_suppress:
-            secrets = list(self.blank.secrets)
+            sensitive_columns = list(self.blank.sensitive_columns)
             for column, each in values.items():
                 counts = each.rows * np.repeat(shown, np.diff(each.starts))
-                released = np.bincount(each.code, counts, len(secrets[column].values)).astype(np.int64)
-                secrets[column] = replace(secrets[column], released=released)
-            needs = replace(self.blank, secrets=secrets).needs
+                released = np.bincount(each.code, counts, len(sensitive_columns[column].values)).astype(np.int64)
+                sensitive_columns[column] = replace(sensitive_columns[column], released=released)
+            constraints = replace(self.blank, sensitive_columns=sensitive_columns).constraints
             for column, each in values.items():
-                ranks = (np.cumsum(secrets[column].released > 0, dtype=np.int32) - 1)[each.code]
-                _test_closeness(needs, column, each._replace(code=ranks), stands)
-                self.work += 20 * (len(ranks) + len(secrets[column].values))
+                ranks = (np.cumsum(sensitive_columns[column].released > 0, dtype=np.int32) - 1)[each.code]
+                _test_closeness(constraints, column, each._replace(code=ranks), stands)
+                self.work += 20 * (len(ranks) + len(sensitive_columns[column].values))
             if (shown == stands).all():
                 break
             shown = stands.copy()
@@ -116,9 +116,9 @@ def _test_diversity(bands: Histograms, model: int, l: int, c: float, stands: Arr
 
 
 @kernel
-def _test_closeness(needs: Needs, column: int, ranks: Histograms, stands: Array) -> None:
+def _test_closeness(constraints: Constraints, column: int, ranks: Histograms, stands: Array) -> None:
     for group in range(len(stands)):
         if stands[group]:
             start, end = ranks.starts[group], ranks.starts[group + 1]
-            moved = distance(needs, column, ranks.code[start:end], ranks.rows[start:end])
-            stands[group] = moved <= needs.t[column] + ROUNDING
+            moved = distance(constraints, column, ranks.code[start:end], ranks.rows[start:end])
+            stands[group] = moved <= constraints.t[column] + ROUNDING

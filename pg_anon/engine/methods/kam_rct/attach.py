@@ -2,27 +2,28 @@
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.kernel import inlined
-from pg_anon.engine.lean import int64
+from pg_anon.columns import Array
+from pg_anon.engine.jit import inlined, int64
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.roster import NO_ROW, Roster, enrol, would_stand
 from pg_anon.engine.methods.kam_rct.vectors import FAR, ZERO, add_widths, fill, greater, lesser, place_of_least
-from pg_anon.engine.needs import DISTINCT, Needs
+from pg_anon.engine.privacy.constraints import DISTINCT, Constraints
 from pg_anon.engine.rows import number_equal_rows
 
 
-def secret_kinds(needs: Needs) -> Array:
+def secret_kinds(constraints: Constraints) -> Array:
     """[row]: one of 63 bits, the same for rows with the same sensitive values. 0 where no class can refuse a row."""
-    if not len(needs.value) and (needs.model[needs.l > 1] == DISTINCT).all():
-        return np.zeros(len(needs.band), np.int64)
-    secrets = np.hstack([needs.band, needs.value]) if len(needs.value) else needs.band
-    numbers, examples = number_equal_rows(secrets + 1)
+    if not len(constraints.value) and (constraints.model[constraints.l > 1] == DISTINCT).all():
+        return np.zeros(len(constraints.band), np.int64)
+    sensitive_columns = np.hstack([constraints.band, constraints.value]) if len(constraints.value) else constraints.band
+    numbers, examples = number_equal_rows(sensitive_columns + 1)
     return 1 << numbers.astype(np.int64) * 63 // len(examples)
 
 
 @inlined
-def attach(points: Points, needs: Needs, roster: Roster, row: int, kind: int, refused: Array, limit: float) -> None:
+def attach(
+    points: Points, constraints: Constraints, roster: Roster, row: int, kind: int, refused: Array, limit: float
+) -> None:
     """Only a class that still stands, and whose loss stays within the limit. Measure the classes afterwards.
 
     `refused` has the kinds that each class, as it is now, was found not to stand with.
@@ -40,7 +41,7 @@ def attach(points: Points, needs: Needs, roster: Roster, row: int, kind: int, re
         group = place_of_least(price)
         if price[group] >= FAR:
             return
-        if not kind or would_stand(roster, needs, group, int64(NO_ROW), row):
+        if not kind or would_stand(roster, constraints, group, int64(NO_ROW), row):
             break
         price[group], refused[group] = FAR, refused[group] | kind
     roster.cost[group], refused[group] = (price[group] + size[group] * roster.cost[group]) / (size[group] + 1), 0

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pg_anon.arrays import Array
+from pg_anon.columns import Array
 from pg_anon.engine.methods.kam_rct.cuts import choose_cut
 from pg_anon.engine.methods.kam_rct.job import Job
-from pg_anon.engine.needs import Needs, each_meets
+from pg_anon.engine.privacy.constraints import Constraints, each_meets
 
 BLOCK_ROWS = 32_768
 FEWEST_CLASSES = 64
@@ -21,7 +21,7 @@ def block_rows(k: int) -> int:
 def near_blocks(job: Job, rows: Array, limit: int) -> list[Array]:
     """At most `limit` near rows in each."""
     blocks: list[Array] = []
-    pending, wanted = [rows], STILL_MIXED * _mixed(job.needs, _sample(rows))
+    pending, wanted = [rows], STILL_MIXED * _mixed(job.constraints, _sample(rows))
     while pending:
         part = pending.pop()
         if len(part) > limit:
@@ -49,7 +49,7 @@ def _cut(job: Job, rows: Array, wanted: float) -> Array:
         if term < 0:
             break
         below, points.cap[:, term] = points.x[:, term] < edge, 0
-        if (mixed := min(_mixed(job.needs, sample[below]), _mixed(job.needs, sample[~below]))) > best:
+        if (mixed := min(_mixed(job.constraints, sample[below]), _mixed(job.constraints, sample[~below]))) > best:
             chosen, best = (term, edge), mixed
     return np.arange(len(rows)) % 2 == 0 if chosen is None else job.geometry.place(rows, chosen[0]) < chosen[1]
 
@@ -58,9 +58,11 @@ def _sample(rows: Array) -> Array:
     return rows[:: len(rows) // SAMPLE + 1]
 
 
-def _mixed(needs: Needs, rows: Array) -> float:
+def _mixed(constraints: Constraints, rows: Array) -> float:
     """The share of handfuls, each drawn from all over the rows, that meet the requirement, k aside."""
-    count = max(len(rows) // (HANDFUL if len(needs.value) else min(needs.k, HANDFUL)), 1)
+    count = max(len(rows) // (HANDFUL if len(constraints.value) else min(constraints.k, HANDFUL)), 1)
     handfuls = rows[: len(rows) // count * count].reshape(-1, count).T
     starts = np.arange(count + 1) * handfuls.shape[1]
-    return float(each_meets(needs._replace(k=1, person=needs.person[:0]), handfuls.flatten(), starts).mean())
+    return float(
+        each_meets(constraints._replace(k=1, person=constraints.person[:0]), handfuls.flatten(), starts).mean()
+    )

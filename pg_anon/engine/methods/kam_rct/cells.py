@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.needs import each_meets
-from pg_anon.engine.requirement import Requirement
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.privacy.constraints import each_meets
+from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, members, number_equal_rows, renumber
-from pg_anon.engine.table import Table
 
 LARGEST_MOVABLE = 16  # times k; a larger cell that cannot send a delegation is left alone
 
@@ -21,7 +21,7 @@ class Cells(NamedTuple):
 def sort_into_cells(table: Table, requirement: Requirement) -> Cells:
     numbers, examples = number_equal_rows(table.codes)
     order, starts = members(numbers, len(examples))
-    others = [secret.codes for secret in requirement.secrets] + [requirement.person]
+    others = [sensitive.codes for sensitive in requirement.sensitive_columns] + [requirement.person]
     if len(examples) < len(table) and (keys := [codes + 1 for codes in others if codes is not None]):
         numbers, examples = number_equal_rows(np.stack([numbers, *keys]).T)
         order = members(numbers, len(examples))[0]
@@ -34,7 +34,7 @@ def standing_cells(cells: Cells, requirement: Requirement) -> tuple[Array, Array
     A large cell sends only a delegation, a class of its own, whose spare rows other classes can borrow.
     """
     sizes, k = np.diff(cells.starts), requirement.k
-    stands = each_meets(requirement.needs, *cells)
+    stands = each_meets(requirement.constraints, *cells)
     places = np.flatnonzero(np.repeat(stands, sizes))
     rows, starts, sizes = cells.order[places], np.cumsum(sizes[stands]) - sizes[stands], sizes[stands]
     cell = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)

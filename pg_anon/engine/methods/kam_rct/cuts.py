@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.lean import inner, int64, lean_kernel
+from pg_anon.columns import Array
+from pg_anon.engine.jit import inner, int64, non_allocating_kernel
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, lesser
 
 PAIRS = 128  # pairs of rows that measure how widely each term is spread
 
 
-@lean_kernel
+@non_allocating_kernel
 def choose_cut(points: Points, rows: Array, wanted: int) -> tuple[int, float]:
     """The term that is most spread, or -1, and an edge with about `wanted` of the rows below it."""
     x, count = points.x, len(rows)

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.kernel import inlined
-from pg_anon.engine.lean import float32, inner, int64
+from pg_anon.columns import Array
+from pg_anon.engine.jit import float32, inlined, inner, int64
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.quotas import Quotas, admit, binds, wants
 from pg_anon.engine.methods.kam_rct.vectors import FAR, VECTOR, ZERO, fill, greater, lesser, place_of_least
-from pg_anon.engine.needs import Needs, shortfall
+from pg_anon.engine.privacy.constraints import Constraints, shortfall
 
 NO_PLACE = -1
 LONG_LIST = 96  # from a longer list a class takes at once all the rows that add next to nothing to its cost:
@@ -59,7 +58,7 @@ def load(draft: Draft, points: Points, quotas: Quotas, seed: int, count: int) ->
 
 @inlined
 def grow(
-    draft: Draft, points: Points, needs: Needs, quotas: Quotas, count: int, forced: int, lenient: bool
+    draft: Draft, points: Points, constraints: Constraints, quotas: Quotas, count: int, forced: int, lenient: bool
 ) -> tuple[int, float, int]:
     """Its size, its cost (FAR if the list cannot make it stand), and the place of the row that widened it most.
 
@@ -72,13 +71,13 @@ def grow(
     for term in range(len(draft.low)):
         draft.low[term] = draft.high[term] = points.x[seed, term]
     size, box, leap, longest = int64(1), ZERO, NO_PLACE, ZERO
-    lacking, check = admit(quotas, seed, needs.k), needs.k
+    lacking, check = admit(quotas, seed, constraints.k), constraints.k
     while True:
         if size >= check and not lacking:
-            if not quotas.fallible or not shortfall(needs, draft.rows[:size]):
+            if not quotas.fallible or not shortfall(constraints, draft.rows[:size]):
                 return size, box, leap
             check = size + size // 32 + 1
-        goal = max(needs.k, size + 1)
+        goal = max(constraints.k, size + 1)
         place = draft.first[size - 1] if size <= forced else place_of_least(cost)
         if place < count and _objections(quotas, listed[place], goal):
             place = _cheapest_wanted(draft, quotas, count, goal, lenient)

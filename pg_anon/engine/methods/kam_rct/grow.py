@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import inlined
-from pg_anon.engine.lean import float32, inner, int64, lean_kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import float32, inlined, inner, int64, non_allocating_kernel
 from pg_anon.engine.methods.kam_rct.draft import NO_PLACE, Draft, absorb, grow, load, new_draft
 from pg_anon.engine.methods.kam_rct.index import Index, build_index, nearest, remove
 from pg_anon.engine.methods.kam_rct.points import Points
@@ -22,7 +21,7 @@ from pg_anon.engine.methods.kam_rct.quotas import (
     wanted_kinds,
 )
 from pg_anon.engine.methods.kam_rct.vectors import FAR, greater
-from pg_anon.engine.needs import Needs
+from pg_anon.engine.privacy.constraints import Constraints
 
 LEAST_PRICE = float32(1e-30)  # 0 is the price of a seed that was never tried
 BEHIND = float32(1.0001)
@@ -37,21 +36,23 @@ class Growth(NamedTuple):
     tolerance: float  # a candidate is accepted if it costs at most so many times the price that it had
 
 
-def grow_block(points: Points, needs: Needs, growth: Growth, share: float) -> Array:
+def grow_block(points: Points, constraints: Constraints, growth: Growth, share: float) -> Array:
     """Each row's class, or NO_CLASS. Stops when a share of the rows have one."""
-    quotas = build_quotas(needs)
+    quotas = build_quotas(constraints)
     index, seeds = build_index(points, row_kinds(quotas), growth.visits), possible_seeds(quotas)
     seeds = seeds[np.argsort(index.slot[seeds])]
     keys, price = np.zeros((2, len(points.x)), np.float32)
     classes, best = np.full((2, len(points.x)), NO_CLASS, np.int32)
-    _accept(points, needs, quotas, index, new_draft(points, quotas), growth, seeds, keys, price, best, share, classes)
+    _accept(
+        points, constraints, quotas, index, new_draft(points, quotas), growth, seeds, keys, price, best, share, classes
+    )
     return classes
 
 
-@lean_kernel
+@non_allocating_kernel
 def _accept(
     points: Points,
-    needs: Needs,
+    constraints: Constraints,
     quotas: Quotas,
     index: Index,
     draft: Draft,
@@ -74,7 +75,7 @@ def _accept(
         elif price[seed] > keys[place]:
             keys[place] = price[seed]
         else:
-            size, whole, cost = _candidate(points, needs, quotas, index, draft, growth, seed, best)
+            size, whole, cost = _candidate(points, constraints, quotas, index, draft, growth, seed, best)
             if cost <= keys[place] * growth.tolerance and not place:
                 for row in best[:whole]:
                     classes[row] = count
@@ -92,7 +93,14 @@ def _accept(
 
 @inlined
 def _candidate(
-    points: Points, needs: Needs, quotas: Quotas, index: Index, draft: Draft, growth: Growth, seed: int, best: Array
+    points: Points,
+    constraints: Constraints,
+    quotas: Quotas,
+    index: Index,
+    draft: Draft,
+    growth: Growth,
+    seed: int,
+    best: Array,
 ) -> tuple[int, int, float]:
     """Put the seed's class in `best`: the rows that it needs, those with the rows inside its box, and its cost.
 
@@ -107,13 +115,13 @@ def _candidate(
             found = nearest(index, points, seed, quota, wanted, most, draft.listed, count)
             count, searches = count + found, searches + 1 if found else max(searches, STRICT_SEARCHES) + 1
             load(draft, points, quotas, seed, count)
-        grown, cost, leap = grow(draft, points, needs, quotas, count, forced, searches > STRICT_SEARCHES)
+        grown, cost, leap = grow(draft, points, constraints, quotas, count, forced, searches > STRICT_SEARCHES)
         if cost == FAR and not forced:
             wanted = 0
             for _ in range(len(quotas.slack)):
                 if not wanted:
                     quota = (quota + 1) % len(quotas.slack)
-                    wanted = wanted_kinds(quotas, draft.rows[:grown], quota, max(needs.k, grown + 1))
+                    wanted = wanted_kinds(quotas, draft.rows[:grown], quota, max(constraints.k, grown + 1))
         reset(quotas, draft.rows[:grown])
         if cost < least or not forced:
             size, least = grown, cost

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.kernel import inlined
-from pg_anon.engine.lean import float32, inner, int32, int64, lean_kernel, uint64
+from pg_anon.columns import Array
+from pg_anon.engine.jit import float32, inlined, inner, int32, int64, non_allocating_kernel, uint64
 from pg_anon.engine.methods.kam_rct.cuts import choose_cut, partition
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, ZERO, greater, lesser
@@ -46,7 +45,7 @@ def build_index(points: Points, kind: Array, visits: int) -> Index:
     return Index(slot, row, x, low, high, kind, free, kinds, visits, bound, np.empty(leaves, np.int64), apart, distance)
 
 
-@lean_kernel
+@non_allocating_kernel
 def _cut_leaves(points: Points, order: Array, slot: Array, ends: Array) -> int:
     """Give every row its slot, and count the leaves."""
     ends[0], depth, start, filled = len(order), 0, 0, 0

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.executor import run_in_order
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.executor import run_in_order
 from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.kam_rct.points import Geometry, Points
-from pg_anon.engine.needs import Needs
+from pg_anon.engine.privacy.constraints import Constraints
 from pg_anon.engine.rows import class_count, offset
 
 
 class Job:
     def __init__(self, task: Task, classes: Array) -> None:
         self.task, self.classes, self.count = task, classes, class_count(classes)
-        self.geometry, self.needs = Geometry.of(task.table), task.requirement.needs
+        self.geometry, self.constraints = Geometry.of(task.table), task.requirement.constraints
         self._done = 0.0
 
     def run(
@@ -41,16 +41,16 @@ class Job:
         self.task.advance(1.0)
         return self.classes
 
-    def _block(self, rows: Array) -> tuple[Points, Needs]:
+    def _block(self, rows: Array) -> tuple[Points, Constraints]:
         """All that a worker gets of the table."""
-        needs = self.needs._replace(band=self.needs.band[rows])
-        if len(needs.person):
-            needs = needs._replace(person=needs.person[rows])
-        if len(needs.value):
-            needs = needs._replace(value=needs.value[rows])
+        constraints = self.constraints._replace(band=self.constraints.band[rows])
+        if len(constraints.person):
+            constraints = constraints._replace(person=constraints.person[rows])
+        if len(constraints.value):
+            constraints = constraints._replace(value=constraints.value[rows])
         else:
-            needs = needs._replace(below=needs.below[:0], area=needs.area[:0])
-        return self.geometry.points(rows).without_constant_terms(), needs
+            constraints = constraints._replace(below=constraints.below[:0], area=constraints.area[:0])
+        return self.geometry.points(rows).without_constant_terms(), constraints
 
 
 def renumbered(classes: Array) -> Array:

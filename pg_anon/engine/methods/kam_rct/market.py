@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.kernel import inlined
-from pg_anon.engine.lean import float32, inner
+from pg_anon.columns import Array
+from pg_anon.engine.jit import float32, inlined, inner
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.roster import NO_ROW, Roster
 from pg_anon.engine.methods.kam_rct.vectors import FAR, VECTOR, add_widths, fill, place_of_least

@@ -4,8 +4,8 @@ from itertools import repeat
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.lean import int64, lean_kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import int64, non_allocating_kernel
 from pg_anon.engine.methods import Grouping, Task
 from pg_anon.engine.methods.kam_rct.attach import attach
 from pg_anon.engine.methods.kam_rct.blocks import block_rows, near_blocks
@@ -16,7 +16,7 @@ from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.quotas import ANY_KIND
 from pg_anon.engine.methods.kam_rct.roster import Roster, muster, new_roster
 from pg_anon.engine.methods.kam_rct.vectors import FAR
-from pg_anon.engine.needs import Needs
+from pg_anon.engine.privacy.constraints import Constraints
 from pg_anon.engine.rows import class_sizes, compact, renumber
 
 QUANTILES = 0.8, 0.9, 0.95, 0.99  # of the first classes' losses: the deltas to try where the policy has none
@@ -47,17 +47,17 @@ def group(task: Task) -> Grouping:
     return Grouping(job.finish(rows), details={"delta": delta})
 
 
-def _cluster_block(points: Points, needs: Needs, seed: tuple[int, int]) -> Array:
+def _cluster_block(points: Points, constraints: Constraints, seed: tuple[int, int]) -> Array:
     """Random centres, each with its k - 1 nearest free rows."""
     rows = len(points.x)
-    centres = np.random.default_rng(seed).permutation(rows)[: rows // needs.k].astype(np.int32)
+    centres = np.random.default_rng(seed).permutation(rows)[: rows // constraints.k].astype(np.int32)
     classes, index = np.full(rows, NO_CLASS, np.int32), build_index(points, np.ones((rows, 1), np.int32), rows)
     classes[centres] = np.arange(len(centres))
-    _gather(points, index, centres, needs.k, np.empty(rows + 1, np.int32), classes)
+    _gather(points, index, centres, constraints.k, np.empty(rows + 1, np.int32), classes)
     return classes
 
 
-@lean_kernel
+@non_allocating_kernel
 def _gather(points: Points, index: Index, centres: Array, k: int, listed: Array, classes: Array) -> None:
     remove(index, centres)
     for centre in centres:
@@ -69,18 +69,18 @@ def _gather(points: Points, index: Index, centres: Array, k: int, listed: Array,
         remove(index, listed[:count])
 
 
-def _place_block(points: Points, needs: Needs, classes: Array, limit: float) -> Array:
+def _place_block(points: Points, constraints: Constraints, classes: Array, limit: float) -> Array:
     """Each pooled row joins the cheapest class that stays within the limit; then the rest join the cheapest of all."""
     roster = new_roster(points, classes)
     if len(roster.head):
-        _place(points, needs, roster, np.zeros(len(roster.head), np.int64), np.array([limit, FAR], np.float32))
+        _place(points, constraints, roster, np.zeros(len(roster.head), np.int64), np.array([limit, FAR], np.float32))
     return roster.classes
 
 
-@lean_kernel
-def _place(points: Points, needs: Needs, roster: Roster, refused: Array, limits: Array) -> None:
+@non_allocating_kernel
+def _place(points: Points, constraints: Constraints, roster: Roster, refused: Array, limits: Array) -> None:
     muster(roster, points)
     for limit in limits:
         for row in range(len(roster.classes)):
             if roster.classes[row] == NO_CLASS:
-                attach(points, needs, roster, row, int64(0), refused, limit)
+                attach(points, constraints, roster, row, int64(0), refused, limit)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.table import Table
+from pg_anon.columns import Array
+from pg_anon.engine.encode.table import Table
 
 
 class Points(NamedTuple):
@@ -41,14 +41,20 @@ class Geometry:
 
     @classmethod
     def of(cls, table: Table) -> "Geometry":
-        space, terms, bases = table.space, [], {}
+        label_costs, terms, bases = table.label_costs, [], {}
         for column, axis in enumerate(table.axes):
-            weight, cells = space.weight[column], slice(space.first[column], space.first[column] + axis.cells)
+            weight, cells = (
+                label_costs.weight[column],
+                slice(label_costs.first[column], label_costs.first[column] + axis.cells),
+            )
             if axis.free:
-                middle = weight * (space.low[cells] + space.high[cells]) / 2
+                middle = weight * (label_costs.low[cells] + label_costs.high[cells]) / 2
                 terms.append(Term(column, middle.astype(np.float32), np.full(axis.cells, weight, np.float32), weight))
                 continue
-            band, cost = space.band[cells].astype(np.float32), (weight * space.cost[cells]).astype(np.float32)
+            band, cost = (
+                label_costs.band[cells].astype(np.float32),
+                (weight * label_costs.cost[cells]).astype(np.float32),
+            )
             rise = np.diff(cost).clip(0)
             terms += [Term(column, band[:, up], rise[:, up], weight / axis.height) for up in range(axis.height)]
             if cost[:, 0].any():

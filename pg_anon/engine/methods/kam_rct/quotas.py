@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.lean import inner
-from pg_anon.engine.needs import DISTINCT, FREQUENCY, NO_T, RECURSIVE, Needs
+from pg_anon.columns import Array
+from pg_anon.engine.jit import inner
+from pg_anon.engine.privacy.constraints import DISTINCT, FREQUENCY, NO_T, RECURSIVE, Constraints
 
 NEVER = 2**31 - 1
 KINDS = 31  # bits; where a quota has more codes, they share
@@ -47,9 +47,9 @@ class Rule(NamedTuple):
     reserve: float = 0
 
 
-def build_quotas(needs: Needs) -> Quotas:
-    rules = list(_rules(needs))
-    code, first, shares = np.empty((len(needs.band), len(rules)), np.int32), [0], [np.empty(0)]
+def build_quotas(constraints: Constraints) -> Quotas:
+    rules = list(_rules(constraints))
+    code, first, shares = np.empty((len(constraints.band), len(rules)), np.int32), [0], [np.empty(0)]
     for quota, rule in enumerate(rules):
         present, places = np.unique(np.append(-1, rule.codes), return_inverse=True)
         code[:, quota] = places[1:] + first[-1]
@@ -75,23 +75,31 @@ def build_quotas(needs: Needs) -> Quotas:
     )
 
 
-def _rules(needs: Needs) -> Iterator[Rule]:
-    if len(needs.person):
-        yield Rule(needs.person, enough=needs.k)
-    for column, (model, l, c, t) in enumerate(zip(needs.model, needs.l, needs.c, needs.t, strict=True)):
+def _rules(constraints: Constraints) -> Iterator[Rule]:
+    if len(constraints.person):
+        yield Rule(constraints.person, enough=constraints.k)
+    for column, (model, l, c, t) in enumerate(
+        zip(constraints.model, constraints.l, constraints.c, constraints.t, strict=True)
+    ):
         if l > 1 and model == DISTINCT:
             yield Rule(
-                needs.band[:, column], slack=needs.k - l, enough=l, reserve=HEADROOM * (l - 1) / max(needs.k - l + 1, 1)
+                constraints.band[:, column],
+                slack=constraints.k - l,
+                enough=l,
+                reserve=HEADROOM * (l - 1) / max(constraints.k - l + 1, 1),
             )
         elif l > 1:
             share = c / (1 + c * (l - 1)) if model == RECURSIVE else 1 / l  # enough, and for frequency also needed
-            yield Rule(needs.band[:, column], share, slack=0 if model == FREQUENCY else needs.k / 5)
+            yield Rule(constraints.band[:, column], share, slack=0 if model == FREQUENCY else constraints.k / 5)
         if t != NO_T:
-            ranks, shares = needs.value[:, column], np.diff(needs.below[needs.first[column] : needs.first[column + 1]])
-            if needs.ordered[column]:  # a class that matches the table on stretches this short is within t of it
+            ranks, shares = (
+                constraints.value[:, column],
+                np.diff(constraints.below[constraints.first[column] : constraints.first[column + 1]]),
+            )
+            if constraints.ordered[column]:  # a class that matches the table on stretches this short is within t of it
                 stretch = np.arange(len(shares)) // max(int(len(shares) * t), 1)
                 ranks, shares = np.append(stretch, -1)[ranks], np.bincount(stretch, shares)
-            yield Rule(ranks, np.append(shares, 0), slack=t * needs.k / 2, rationed=True)
+            yield Rule(ranks, np.append(shares, 0), slack=t * constraints.k / 2, rationed=True)
 
 
 def row_kinds(quotas: Quotas) -> Array:

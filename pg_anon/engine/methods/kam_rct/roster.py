@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.lean import inner, int64
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import inner, int64
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, greater, lesser
-from pg_anon.engine.needs import Needs, shortfall
+from pg_anon.engine.privacy.constraints import Constraints, shortfall
 from pg_anon.engine.rows import class_count
 
 NO_ROW = -1
@@ -113,7 +113,7 @@ def list_rows(roster: Roster, group: int, without: int) -> int:
 
 
 @inner
-def would_stand(roster: Roster, needs: Needs, group: int, leaving: int, coming: int) -> bool:
+def would_stand(roster: Roster, constraints: Constraints, group: int, leaving: int, coming: int) -> bool:
     count = list_rows(roster, group, leaving)
     roster.rows[count] = coming
-    return not shortfall(needs, roster.rows[: count + (coming != NO_ROW)])
+    return not shortfall(constraints, roster.rows[: count + (coming != NO_ROW)])

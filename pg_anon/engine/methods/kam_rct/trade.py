@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.arrays import NO_CLASS, Array
-from pg_anon.engine.kernel import inlined
-from pg_anon.engine.lean import float32, int64, lean_kernel
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import float32, inlined, int64, non_allocating_kernel
 from pg_anon.engine.methods.kam_rct.attach import attach, secret_kinds
 from pg_anon.engine.methods.kam_rct.market import Market, new_market, open_market, stock
 from pg_anon.engine.methods.kam_rct.points import Points
@@ -21,7 +20,7 @@ from pg_anon.engine.methods.kam_rct.roster import (
     would_stand,
 )
 from pg_anon.engine.methods.kam_rct.vectors import FAR, add_widths, fill, lesser, place_of_least
-from pg_anon.engine.needs import Needs
+from pg_anon.engine.privacy.constraints import Constraints
 
 TRIES = 8  # offers that a row checks against the requirement
 MOST_DEALS = 32  # for one class in one sweep, since each costs time in proportion to its size
@@ -34,7 +33,7 @@ class Trading(NamedTuple):
     heats: tuple[float, ...]  # for each sweep. Above 0, a deal may add about so many times one row's loss.
 
 
-def trade_block(points: Points, needs: Needs, classes: Array, trading: Trading, seed: int) -> Array:
+def trade_block(points: Points, constraints: Constraints, classes: Array, trading: Trading, seed: int) -> Array:
     """Each row's class. The given classes must stand, and have no gaps in their numbers.
 
     Rows that have none join one first, if any will stand with them.
@@ -50,11 +49,11 @@ def trade_block(points: Points, needs: Needs, classes: Array, trading: Trading, 
         heats = np.array(trading.heats if len(market.near) else (), np.float32)
         _trade(
             points,
-            needs,
+            constraints,
             roster,
             market,
             waiting,
-            secret_kinds(needs),
+            secret_kinds(constraints),
             np.zeros(len(roster.head), np.int64),
             heats,
             noise,
@@ -62,10 +61,10 @@ def trade_block(points: Points, needs: Needs, classes: Array, trading: Trading, 
     return roster.classes
 
 
-@lean_kernel
+@non_allocating_kernel
 def _trade(
     points: Points,
-    needs: Needs,
+    constraints: Constraints,
     roster: Roster,
     market: Market,
     waiting: Array,
@@ -76,9 +75,9 @@ def _trade(
 ) -> None:
     muster(roster, points)
     for row in waiting:
-        attach(points, needs, roster, row, kinds[row], refused, FAR)
+        attach(points, constraints, roster, row, kinds[row], refused, FAR)
     for group in range(len(roster.head)):
-        if roster.size[group] > needs.k:
+        if roster.size[group] > constraints.k:
             measure(roster, points, group)
 
     luck = 1
@@ -87,18 +86,25 @@ def _trade(
             row, deals = roster.head[group], 0
             if roster.size[group] < 2 or roster.cost[group] <= points.base[row]:
                 continue
-            offers = open_market(market, roster, points, group, needs.k)
+            offers = open_market(market, roster, points, group, constraints.k)
             while row != NO_ROW and deals < MOST_DEALS and roster.size[group] >= 2:
                 following, cost = roster.after[row], roster.cost[group]
-                if heat > 0 or roster.cost_without[row] < cost or roster.size[group] > needs.k:
+                if heat > 0 or roster.cost_without[row] < cost or roster.size[group] > constraints.k:
                     luck = luck * 48271 % (2**31 - 1)
-                    deals += _deal(points, needs, roster, market, row, offers, heat * cost, noise[luck % NOISE :])
+                    deals += _deal(points, constraints, roster, market, row, offers, heat * cost, noise[luck % NOISE :])
                 row = following
 
 
 @inlined
 def _deal(
-    points: Points, needs: Needs, roster: Roster, market: Market, row: int, offers: int, heat: float, noise: Array
+    points: Points,
+    constraints: Constraints,
+    roster: Roster,
+    market: Market,
+    row: int,
+    offers: int,
+    heat: float,
+    noise: Array,
 ) -> bool:
     """The row goes to a near class. In its place comes a row of that class, a spare row of a third one, or none."""
     group, other = int64(roster.classes[row]), companion(roster, row)
@@ -117,7 +123,7 @@ def _deal(
     for offer in range(offers):
         take[offer] = take[offer] * size - loss + market.parting[offer] + heat * noise[offer]
     spare = place_of_least(take)
-    unreplaced = float32((size - 1) * roster.cost_without[row] - loss) if size > needs.k else FAR
+    unreplaced = float32((size - 1) * roster.cost_without[row] - loss) if size > constraints.k else FAR
     for stall in range(len(market.near)):
         own = unreplaced if stall == market.stall[spare] else lesser(unreplaced, take[spare])
         change[market.start[stall]] = give[market.start[stall]] + own
@@ -131,9 +137,9 @@ def _deal(
         if returned == NO_ROW and stall != market.stall[spare] and take[spare] < unreplaced:
             coming, source = market.row[spare], market.stall[spare]
         if (
-            would_stand(roster, needs, group, row, coming)
-            and would_stand(roster, needs, market.near[stall], returned, row)
-            and (source == stall or would_stand(roster, needs, market.near[source], coming, int64(NO_ROW)))
+            would_stand(roster, constraints, group, row, coming)
+            and would_stand(roster, constraints, market.near[stall], returned, row)
+            and (source == stall or would_stand(roster, constraints, market.near[source], coming, int64(NO_ROW)))
         ):
             move(roster, row, market.near[stall])
             if coming != NO_ROW:
@@ -142,6 +148,6 @@ def _deal(
             for changed in range(len(market.near)):
                 if changed == stall or changed == source:  # noqa: SIM109
                     measure(roster, points, market.near[changed])
-                    stock(market, roster, points, changed, needs.k)
+                    stock(market, roster, points, changed, constraints.k)
             return True
     return False

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pg_anon.arrays import Array
-from pg_anon.engine.lean import float32, inner, int32, int64
+from pg_anon.columns import Array
+from pg_anon.engine.jit import float32, inner, int32, int64
 
 ZERO, FAR = float32(0), float32(1e30)
 VECTOR = 32  # arrays are padded to a multiple of this, so that no loop ends in scalar steps

@@ -1,0 +1,1 @@
+"""The catalog's own tables: policies, hierarchies, the log and the queue."""

@@ -1,0 +1,117 @@
+"""Policies in the catalog."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from psycopg.sql import SQL, Identifier
+from psycopg.types.json import Jsonb
+
+from pg_anon.db.catalog import hierarchies
+from pg_anon.db.connection import Connection, records, value, values
+from pg_anon.errors import UsageError, did_you_mean
+from pg_anon.policy.model import Policy, parse_policy
+
+# Keys of the TOML form that are reserved words in SQL.
+COLUMN_OF_KEY = {"table": "source_table", "schema": "release_schema", "as": "form", "grant": "readers"}
+NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class StoredPolicy:
+    name: str
+    policy: Policy
+    approved: bool
+    version: int
+
+
+@dataclass(frozen=True)
+class PolicyInfo:
+    name: str
+    source: str
+    k: int
+    method: str
+    approved: bool
+    version: int
+
+
+def describe_all(conn: Connection) -> list[PolicyInfo]:
+    query = """SELECT name, coalesce(source_table, query) AS source, k, method, approved, version
+               FROM pganon.policy ORDER BY name"""
+    return [PolicyInfo(**row) for row in records(conn, query)]
+
+
+def exists(conn: Connection, name: str) -> bool:
+    return bool(value(conn, "SELECT true FROM pganon.policy WHERE name = $1", name))
+
+
+def require(conn: Connection, name: str) -> None:
+    if not exists(conn, name):
+        known = values(conn, "SELECT name FROM pganon.policy")
+        fix = did_you_mean(name, known, "Add one with `pg-anon policy draft` or `pg-anon policy apply`.")
+        raise UsageError(f'There is no policy named "{name}".', fix)
+
+
+def load(conn: Connection, name: str) -> StoredPolicy:
+    require(conn, name)
+    row, columns = conn.execute(
+        """SELECT jsonb_strip_nulls(to_jsonb(p)), ARRAY(
+               SELECT jsonb_strip_nulls(to_jsonb(listed)) - '{policy,position}'::text[]
+               FROM pganon.policy_column listed WHERE policy = p.name ORDER BY position, name
+           ) FROM pganon.policy p WHERE name = $1""",
+        [name],
+    ).fetchall()[0]
+    approved, version, _ = (row.pop(key) for key in ("approved", "version", "changed_at"))
+    key_of_column = {column: key for key, column in COLUMN_OF_KEY.items()}
+    settings = {key_of_column.get(column, column): item for column, item in row.items()}
+    settings["columns"] = {column.pop("name"): _with_numbers(column) for column in columns}
+    return StoredPolicy(name, parse_policy(settings), approved, version)
+
+
+def _with_numbers(column: dict[str, Any]) -> dict[str, Any]:
+    """step, top and bottom are text in SQL, as they also hold dates and units."""
+    texts = {key: column[key] for key in ("step", "top", "bottom") if NUMBER.fullmatch(column.get(key, ""))}
+    return column | {key: json.loads(text) for key, text in texts.items()}
+
+
+def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
+    """As a new version, unless it is the same."""
+    assert policy.name
+    for rule in policy.columns.values():
+        if rule.hierarchy:
+            hierarchies.require(conn, rule.hierarchy)
+    try:
+        stored = load(conn, policy.name)
+        if (stored.policy, list(stored.policy.columns), stored.approved) == (policy, list(policy.columns), approved):
+            return stored
+    except UsageError:  # there is none yet, or a broken one
+        pass
+    row = {
+        COLUMN_OF_KEY.get(field.encode_name, field.encode_name): getattr(policy, field.name)
+        for field in msgspec.structs.fields(policy)
+        if field.name != "columns"
+    } | {"approved": approved}
+    conn.execute(
+        SQL(
+            """INSERT INTO pganon.policy ({0}) SELECT {0} FROM jsonb_populate_record(NULL::pganon.policy, $1)
+               ON CONFLICT (name) DO UPDATE SET ({0}) = ({1})"""
+        ).format(SQL(", ").join(map(Identifier, row)), SQL(", ").join(Identifier("excluded", key) for key in row)),
+        [Jsonb(row)],
+    )
+    columns = [
+        {"policy": policy.name, "name": name, "position": position, **rule}
+        for position, (name, rule) in enumerate(policy.to_dict()["columns"].items(), 1)
+    ]
+    conn.execute("DELETE FROM pganon.policy_column WHERE policy = $1", [policy.name])
+    conn.execute(
+        "INSERT INTO pganon.policy_column SELECT * FROM jsonb_populate_recordset(NULL::pganon.policy_column, $1)",
+        [Jsonb(columns)],
+    )
+    return load(conn, policy.name)
+
+
+def drop(conn: Connection, name: str) -> None:
+    require(conn, name)
+    conn.execute("DELETE FROM pganon.policy WHERE name = $1", [name])

@@ -1,0 +1,1 @@
+"""Writing, checking and reading a release and its ledger."""

@@ -1,0 +1,1 @@
+"""Describing and reading a source table or query."""

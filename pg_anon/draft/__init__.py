@@ -1,6 +1,0 @@
-"""Drafts a policy from the names, types, constraints and statistics of a table's columns."""
-
-from pg_anon.draft.choose import Draft, draft
-from pg_anon.draft.profiles import ColumnProfile, summarize
-
-__all__ = ["ColumnProfile", "Draft", "draft", "summarize"]

@@ -1,0 +1,1 @@
+"""Quasi-identifiers become cell numbers, and ranges of cells become labels."""

@@ -1,0 +1,1 @@
+"""What every method shares: cutting blocks, running them, and repairing short classes."""

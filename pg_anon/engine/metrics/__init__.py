@@ -1,0 +1,1 @@
+"""How much risk is left, and how good the answers are."""

@@ -1,0 +1,1 @@
+"""What a class must satisfy, in the form that the methods use."""

@@ -1,0 +1,1 @@
+"""Releasing again, without exposing anyone to a reader who kept the earlier releases."""

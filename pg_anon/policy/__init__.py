@@ -1,0 +1,1 @@
+"""What to release and how well to protect it."""

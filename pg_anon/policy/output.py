@@ -1,0 +1,48 @@
+"""Which columns a release has."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
+
+from pg_anon import limits
+from pg_anon.columns import ORDERED, Kind
+from pg_anon.errors import UsageError, did_you_mean
+from pg_anon.policy.model import Policy
+
+
+class OutputColumn(NamedTuple):
+    name: str
+    source: str
+    part: Literal["label", "low", "high", "value"]
+
+
+def require_columns(policy: Policy, available: Collection[str], where: str) -> None:
+    for name in [*policy.columns, *policy.key]:
+        if name not in available:
+            raise UsageError(
+                f'There is no column "{name}" in {where}.',
+                did_you_mean(name, available, "Leave it out."),
+            )
+
+
+def output_columns(policy: Policy, kinds: Mapping[str, Kind]) -> list[OutputColumn]:
+    """In the order of the policy. `kinds` has the kind of each quasi-identifier."""
+    columns = []
+    for name, rule in policy.having("quasi", "sensitive", "keep").items():
+        columns.append(OutputColumn(name, name, "label" if rule.role == "quasi" else "value"))
+        if rule.role == "quasi" and kinds[name] in ORDERED:
+            columns += [OutputColumn(f"{name}_low", name, "low"), OutputColumn(f"{name}_high", name, "high")]
+    uses = Counter(column.name for column in columns)
+    for name, source, part in columns:
+        if part in ("low", "high") and (uses[name] > 1 or len(name.encode()) > limits.NAME_BYTES):
+            problem = "the policy also releases" if uses[name] > 1 else f"is longer than {limits.NAME_BYTES} bytes"
+            raise UsageError(
+                f'The bounds of column "{source}" need the name "{name}", which {problem}.',
+                "Rename the column, in a view or with a query.",
+            )
+    if len(columns) > limits.RELEASED_COLUMNS:
+        raise UsageError(
+            f"The release would have {len(columns):,} columns; the limit is {limits.RELEASED_COLUMNS:,}.",
+            "Leave some out.",
+        )
+    return columns

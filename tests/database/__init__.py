@@ -1,0 +1,1 @@
+"""Tests of one feature at a time, on a real PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Tests through the installed command, real clients, crashes and upgrades."""
