@@ -16,11 +16,12 @@ import pandas as pd
 
 from pg_anon.api.anonymize import read_frame
 from pg_anon.engine.encode.quasi import encode
-from pg_anon.engine.methods import Task
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.hierarchy.files import read_tree
 from pg_anon.hierarchy.kinds import Tree
-from pg_anon.policy.model import Policy, parse_policy
+from pg_anon.policy.model import Policy
+from pg_anon.policy.validation import parse_policy
 
 NAMES = ("adult", "housing", "diabetes")
 ADULT_QUASI = ["sex", "age", "race", "marital-status", "education", "native-country", "workclass", "salary-class"]

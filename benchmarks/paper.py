@@ -22,7 +22,8 @@ from benchmarks.datasets import Dataset, load
 from pg_anon.api.anonymize import anonymize
 from pg_anon.columns import Array
 from pg_anon.engine.grouping.repair import repair
-from pg_anon.engine.methods import Task, group
+from pg_anon.engine.grouping.task import Task
+from pg_anon.engine.methods import group
 from pg_anon.engine.rows import class_sizes, compact
 
 ROWS = (5_000, 10_000, 20_000, 30_000)

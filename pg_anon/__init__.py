@@ -41,8 +41,8 @@ if TYPE_CHECKING:
     from pg_anon.hierarchy.kinds import Tree as Tree
     from pg_anon.policy.model import ColumnPolicy as ColumnPolicy
     from pg_anon.policy.model import Policy as Policy
-    from pg_anon.results import Release as Release
-    from pg_anon.results import Verification as Verification
+    from pg_anon.results.checks import Verification as Verification
+    from pg_anon.results.release import Release as Release
 
 _NAMES = {
     "api.policies": "init init_sql apply_policy approve_policy draft_policy drop_policy get_policy list_policies",
@@ -54,7 +54,8 @@ _NAMES = {
     "api.publish": "publish",
     "api.releases": "releases verify withdraw",
     "api.report": "report",
-    "results": "Release Verification",
+    "results.checks": "Verification",
+    "results.release": "Release",
     "api.worker": "worker",
     "errors": "DatabaseError PgAnonError PrivacyError UsageError",
     "hierarchy.kinds": "Bands Dates Prefixes Tree",

@@ -17,8 +17,9 @@ from pg_anon.engine.jit import on_compile
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy.files import read_tree
 from pg_anon.hierarchy.kinds import Hierarchy
-from pg_anon.policy.model import Policy, PolicyLike, as_policy
+from pg_anon.policy.model import Policy
 from pg_anon.policy.output import output_columns, require_columns
+from pg_anon.policy.toml import PolicyLike, as_policy
 from pg_anon.progress import Listener, Progress
 
 KINDS: dict[str, Kind] = {

@@ -1,7 +1,6 @@
 """Writing a verified release to a file."""
 
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -18,20 +17,10 @@ from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.formats.files import replacing
 from pg_anon.formats.spreadsheet import CsvWriter
 from pg_anon.progress import Listener, Progress
-from pg_anon.results import Verification
+from pg_anon.results.checks import Verification
+from pg_anon.results.export import Export
 
 Format = Literal["csv", "parquet"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Export:
-    name: str
-    number: int | None  # the release's place in its series
-    path: str
-    format: str
-    rows: int
-    verification: Verification
-    warnings: list[str]
 
 
 def export(

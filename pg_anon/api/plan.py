@@ -17,60 +17,22 @@ from pg_anon.db.release import ledger, review
 from pg_anon.db.source.relation import Source, open_source
 from pg_anon.db.source.snapshot import Rows, Snapshot, take_snapshot
 from pg_anon.db.source.validation import validate_against
-from pg_anon.engine.metrics.risk import Risk, SourceRisk, count_classes, source_risk
+from pg_anon.engine.metrics.risk import count_classes, source_risk
 from pg_anon.engine.pipeline import Outcome
 from pg_anon.errors import DatabaseError, PrivacyError, SeriesError, UsageError
 from pg_anon.formats.files import replacing
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import METHODS, Effort, Policy
+from pg_anon.policy.overrides import changed, tightened
 from pg_anon.progress import COMPILING, Listener, Progress
-from pg_anon.results import DraftedPolicy
+from pg_anon.results.plan import Forecast, Option, Plan
+from pg_anon.results.policy import DraftedPolicy
+from pg_anon.results.risk import Risk
 from pg_anon.run import continuity
 from pg_anon.run.choose import choose, draft_for, load_hierarchies
 from pg_anon.run.engine import Engine
 
 SAMPLE_ROWS = 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Forecast:
-    """What `publish` would give, under the same names."""
-
-    rows_published: int
-    rows_suppressed: int
-    rows_waiting: int
-    classes: int
-    k: int  # achieved
-    loss: float
-    loss_by_column: dict[str, float]
-    costliest_column: str
-    risk: Risk
-    sample: list[dict[str, str | None]]  # released rows, as text and without the _low and _high columns
-
-
-@dataclass(frozen=True, kw_only=True)
-class Option:
-    k: int  # asked for
-    method: str
-    looser: bool  # than the approved policy, which would have to change first
-    continues: bool  # the series of the last release
-    needs_fresh: bool  # it cannot stand beside an earlier release, so `publish` would refuse it without --fresh
-    forecast: Forecast | None = None
-    refusal: str | None = None  # why there is no forecast
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    name: str
-    source: str
-    made_at: datetime
-    policy: Policy  # before the flags
-    approved: bool
-    draft: DraftedPolicy | None  # where there was no policy; it is not saved
-    flags: dict[str, object]  # what `publish` needs besides --k and --method to give these figures
-    risk: SourceRisk
-    options: list[Option]
-    seconds: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -134,7 +96,7 @@ def plan(
             subject = _subject(conn, table, query, name, min(ks, default=None), l)
             policy = subject.policy
             wanted = [_with_requirement(subject, k=each, l=l, t=t) for each in ks or [policy.k]]
-            wanted = [(each.changed(effort=effort, seed=seed), looser) for each, looser in wanted]
+            wanted = [(changed(each, effort=effort, seed=seed), looser) for each, looser in wanted]
             with stages.stage("read"):
                 past = _past(conn, subject) if subject.approved and not fresh else _Past()
                 snapshot = take_snapshot(conn, subject.source, policy)
@@ -200,13 +162,13 @@ def _subject(
 def _with_requirement(subject: _Subject, **requirement: float | None) -> tuple[Policy, bool]:
     """The policy under the flags, and whether they loosen an approved one."""
     if not subject.approved:
-        return subject.policy.changed(**requirement), False
+        return changed(subject.policy, **requirement), False
     policy, looser = subject.policy, False
     for flag, setting in requirement.items():
         try:
-            policy = policy.tightened(**{flag: setting})  # type: ignore[arg-type]
+            policy = tightened(policy, **{flag: setting})
         except UsageError:
-            policy, looser = policy.changed(**{flag: setting}), True
+            policy, looser = changed(policy, **{flag: setting}), True
     return policy, looser
 
 
@@ -225,7 +187,7 @@ def _try(
 ) -> _Trial:
     option = Option(k=snapshot.policy.k, method=method, looser=looser, continues=False, needs_fresh=False)
     try:
-        policy = snapshot.policy.changed(method=method)
+        policy = changed(snapshot.policy, method=method)
         signature = continuity.signature(policy, subject.source, subject.hierarchies)
         series = past.series if past.head and past.head.signature == signature else None
         needs_fresh = past.others_read_source or bool(past.series and not series)

@@ -7,8 +7,10 @@ from pg_anon.db.connection import Connection, Dsn, connect
 from pg_anon.db.source.relation import open_source
 from pg_anon.db.source.validation import validate_against
 from pg_anon.errors import UsageError
-from pg_anon.policy.model import Policy, PolicyLike, as_policy
-from pg_anon.results import DraftedPolicy
+from pg_anon.policy.model import Policy
+from pg_anon.policy.overrides import changed
+from pg_anon.policy.toml import PolicyLike, as_policy
+from pg_anon.results.policy import DraftedPolicy
 from pg_anon.run.choose import choose, draft_for, save_draft
 
 
@@ -38,7 +40,7 @@ def _approve(conn: Connection, policy: Policy) -> StoredPolicy:
     if not policy.name and policies.exists(conn, source.default_name or ""):
         choose(conn, policy.table, None, source.default_name)  # refuses a name that another table's policy has
     return policies.save(
-        conn, policy.changed(name=policy.name or source.default_name, table=source.table), approved=True
+        conn, changed(policy, name=policy.name or source.default_name, table=source.table), approved=True
     )
 
 

@@ -19,8 +19,11 @@ from pg_anon.db.source.validation import validate_against
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.policy.model import Effort, Form, Method, Policy
 from pg_anon.policy.output import OutputColumn
+from pg_anon.policy.overrides import changed, tightened
 from pg_anon.progress import Listener, Progress
-from pg_anon.results import DraftedPolicy, Figures, Release, Verification
+from pg_anon.results.checks import Verification
+from pg_anon.results.policy import DraftedPolicy
+from pg_anon.results.release import Figures, Release
 from pg_anon.run import continuity
 from pg_anon.run.choose import choose, draft_for, load_hierarchies, save_draft
 from pg_anon.run.engine import Engine
@@ -106,11 +109,11 @@ def _order(
             _refuse_unattended(conn, choice.name, stored)
         source = open_source(conn, stored.policy.table, stored.policy.query)
     if stored.approved:
-        policy = stored.policy.tightened(**requirement).changed(**flags)
+        policy = changed(tightened(stored.policy, **requirement), **flags)
     else:  # a draft keeps the flags, so that what gets approved is what was last previewed
-        policy = stored.policy.changed(**requirement, **flags)
+        policy = changed(stored.policy, **requirement, **flags)
         stored = policies.save(conn, policy, approved=False)
-    policy = policy.changed(name=choice.name, grant=list(dict.fromkeys(policy.grant + readers)))
+    policy = changed(policy, name=choice.name, grant=list(dict.fromkeys(policy.grant + readers)))
     return Order(choice.name, stored, policy, source, left_out)
 
 

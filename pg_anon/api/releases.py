@@ -8,9 +8,11 @@ from pg_anon.db.connection import Dsn, connect, lock
 from pg_anon.db.release import checks, publication, storage
 from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
-from pg_anon.policy.model import Diversity, parse_policy
+from pg_anon.policy.model import Diversity
 from pg_anon.policy.output import require_columns
-from pg_anon.results import Verification, Withdrawal
+from pg_anon.policy.validation import parse_policy
+from pg_anon.results.checks import Verification
+from pg_anon.results.withdrawal import Withdrawal
 
 
 def verify(

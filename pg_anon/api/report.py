@@ -2,11 +2,9 @@
 
 import tomllib
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import product
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import psycopg
@@ -19,74 +17,25 @@ from pg_anon.db.release import checks, ledger, publication, review
 from pg_anon.db.source.relation import Source, open_source
 from pg_anon.db.source.snapshot import Rows, take_snapshot
 from pg_anon.db.source.validation import validate_against
+from pg_anon.engine.encode.axis import QuasiDecision
 from pg_anon.engine.encode.quasi import encode
-from pg_anon.engine.metrics.risk import Risk, source_risk
-from pg_anon.engine.metrics.utility import Utility, measure_utility
+from pg_anon.engine.metrics.risk import source_risk
+from pg_anon.engine.metrics.utility import measure_utility
 from pg_anon.engine.series.identity import identify
+from pg_anon.engine.series.release import quasi_decisions
 from pg_anon.errors import UsageError
 from pg_anon.formats.files import replacing
-from pg_anon.policy.model import ColumnPolicy, Policy, parse_policy
+from pg_anon.policy.model import ColumnPolicy, Policy
+from pg_anon.policy.overrides import redacted, without
+from pg_anon.policy.validation import parse_policy
 from pg_anon.progress import Listener, Progress
-from pg_anon.results import Verification
+from pg_anon.results.checks import Verification
+from pg_anon.results.report import Comparison, HistoryEntry, Report, SizeBand, Verdict
+from pg_anon.results.risk import Risk
+from pg_anon.results.utility import Utility
 from pg_anon.run.choose import load_hierarchies
 
-Verdict = Literal["verified", "preview", "failed", "withdrawn"]
 SIZE_STEPS = (1, 1.2, 1.5, 2, 3, 5, 10, 100)  # times the smallest class: where each bar of the chart starts
-
-
-@dataclass(frozen=True)
-class SizeBand:
-    fewest: int  # people in a class
-    most: int | None
-    classes: int
-    rows: int
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """What needs the source, which is read when the report is made."""
-
-    risk: Risk | None = None
-    utility: Utility | None = None
-    columns_left_out: tuple[str, ...] = ()
-    changed: bool = False  # is the source known to have changed since the release?
-    obstacle: str | None = None  # why a figure is missing
-
-
-@dataclass(frozen=True)
-class HistoryEntry:
-    number: int | None  # None for a preview
-    state: str
-    fresh: bool
-    published_at: datetime
-    published_by: str
-    policy_version: int
-    rows_published: int
-    rows_suppressed: int
-    rows_waiting: int
-    k: int
-    loss: float
-    exports: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """A release that is withdrawn, or whose rows fail a check, has no risk, class sizes or comparison."""
-
-    name: str
-    relation: str
-    made_at: datetime
-    verdict: Verdict
-    verification: Verification
-    policy: Policy  # without the settings that can quote the source: query, note, missing, bands and value_weights
-    hierarchy_versions: dict[str, int]
-    loss_by_column: dict[str, float]
-    history: list[HistoryEntry]  # oldest first; the last is this release
-    full_check: str  # SQL, as is plain_check
-    plain_check: str | None = None
-    risk: Risk | None = None
-    class_sizes: tuple[SizeBand, ...] = ()
-    comparison: Comparison | None = None
 
 
 def report(dsn: Dsn, name: str, output: str | Path | None = None, *, progress: Listener | None = None) -> Report:
@@ -115,7 +64,7 @@ def _report(conn: Connection, published: publication.Publication, stages: Progre
         made_at=datetime.now(UTC),
         verdict="withdrawn" if published.withdrawn else passed if verification.passed else "failed",
         verification=verification,
-        policy=_without(policy, "query", "note", "missing", "bands", "value_weights"),
+        policy=redacted(policy),
         hierarchy_versions=entry.hierarchy_versions,
         # An exact loss, set beside the bands, would give the range of the source's values.
         loss_by_column={column: round(loss, 3) for column, loss in entry.figures["loss_by_column"].items()},
@@ -132,13 +81,6 @@ def _report(conn: Connection, published: publication.Publication, stages: Progre
         class_sizes=_size_bands(rows, people),
         comparison=_compare(conn, published, entry, policy, stages),
     )
-
-
-def _without(policy: Policy, *keys: str) -> Policy:
-    settings = policy.to_dict()
-    for part, key in product([settings, *settings["columns"].values()], keys):
-        part.pop(key, None)
-    return parse_policy(settings)
 
 
 def _history_entry(entry: log.LogEntry) -> HistoryEntry:
@@ -205,8 +147,10 @@ def _utility(
         raise UsageError("The labels no longer describe the source.")
     labels = ledger.load_labels(conn, entry.id, entry.requirement["labelled"])
     # At the release's steps and below its levels, so that what those cost shows.
-    steps = {"steps": head.settings.get("steps", {})} if head else {}
-    table = encode(rows.columns, _without(policy, "level", "min_level"), hierarchies, steps, labels)
+    steps = {
+        name: QuasiDecision(step=each.step) for name, each in quasi_decisions(head.settings if head else {}).items()
+    }
+    table = encode(rows.columns, without(policy, "level", "min_level"), hierarchies, steps, labels)
     released = _read_release(conn, release, policy, stages)
     return measure_utility(table, rows.columns, released, labels, list(policy.having("sensitive")), policy.k)
 

@@ -108,7 +108,7 @@ def show(dsn: str | None, as_json: bool, name: str, limit: int) -> None:
     Example:
       pg-anon hierarchy show education
     """
-    from pg_anon.hierarchy.building import draw
+    from pg_anon.hierarchy.drawing import draw
 
     found = pg_anon.get_hierarchy(dsn, name)
     print_json(found) if as_json else click.echo(draw(found, limit or None))

@@ -14,8 +14,8 @@ from pg_anon.policy.model import METHODS
 from pg_anon.render.wording import percent, publish_command, remarks
 
 if TYPE_CHECKING:
-    from pg_anon.api.plan import Option, Plan
-    from pg_anon.engine.metrics.risk import Risk
+    from pg_anon.results.plan import Option, Plan
+    from pg_anon.results.risk import Risk
 
 REPEATABLE: dict[str, Any] = {"multiple": True, "callback": options.flattened}
 SAMPLE_WIDTH = 40

@@ -8,11 +8,11 @@ import click
 import pg_anon
 from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table
-from pg_anon.policy.model import policy_toml
+from pg_anon.policy.toml import policy_toml
 
 if TYPE_CHECKING:
     from pg_anon.db.catalog.policies import StoredPolicy
-    from pg_anon.results import DraftedPolicy
+    from pg_anon.results.policy import DraftedPolicy
 
 
 @click.command(cls=options.Command)

@@ -12,7 +12,7 @@ from pg_anon.cli.policy import print_draft
 from pg_anon.policy.model import METHODS
 
 if TYPE_CHECKING:
-    from pg_anon.results import Release
+    from pg_anon.results.release import Release
 
 MOST_COLUMNS_NAMED = 12
 NEXT_STEPS = """

@@ -11,7 +11,7 @@ from pg_anon.db.connection import connect, records, value
 from pg_anon.demo import data
 from pg_anon.demo.server import Server
 from pg_anon.progress import Listener
-from pg_anon.results import Release
+from pg_anon.results.release import Release
 
 DATABASE, OWNER, READER = "clinic", "dba", "analyst"
 K = 10

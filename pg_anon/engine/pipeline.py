@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pg_anon.columns import NO_CLASS, Array, Column, Labels
+from pg_anon.engine import methods
+from pg_anon.engine.encode.axis import QuasiDecision
 from pg_anon.engine.encode.labels import print_classes
-from pg_anon.engine.encode.quasi import STAR_LEVEL, encode
+from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.parts import group_in_parts
 from pg_anon.engine.grouping.repair import drop_short, repair
-from pg_anon.engine.methods import Task
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.privacy.feasibility import refuse_if_impossible
 from pg_anon.engine.privacy.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import compact, renumber
@@ -28,7 +30,7 @@ class Outcome:
     loss: float
     loss_by_column: dict[str, float]
     requirement: Requirement
-    settings: dict[str, Any]
+    decisions: dict[str, QuasiDecision]
     details: dict[str, Any]
 
 
@@ -41,24 +43,22 @@ def anonymize(
     part_rows: int | None = None,
 ) -> Outcome:
     """A first release, which owes nothing to an earlier one. A method sees at most `part_rows` rows at a time."""
-    settings: dict[str, Any] = {}
     with progress.stage("encode"):
-        requirement = replace(build_requirement(columns, policy, settings), k=policy.class_size)
+        requirement = replace(build_requirement(columns, policy, {}), k=policy.class_size)
         may_suppress = int(policy.max_suppression * requirement.rows + 1e-9)
         refuse_if_impossible(requirement, may_suppress, policy)
-        table = encode(columns, policy, hierarchies, settings, narrow=part_rows is not None)
+        table = encode(columns, policy, hierarchies, {}, narrow=part_rows is not None)
     with progress.stage("group"):
         task = Task(table, requirement, policy, may_suppress, executor, progress.advance)
-        grouping = group_in_parts(task, part_rows)
+        grouping = group_in_parts(methods.group, task, part_rows)
         if grouping.levels is None:
             classes = compact(repair(table, requirement, compact(grouping.classes), may_suppress))
         else:
             table = table.coarsen(grouping.levels)
-            settings["levels"] = {axis.name: axis.floor if axis.height else STAR_LEVEL for axis in table.axes}
             classes = compact(drop_short(requirement, grouping.classes))
         _refuse_too_much_suppression(classes, may_suppress, policy)
     with progress.stage("label"):
-        return label(table, requirement, classes, table.spans(classes), settings, grouping.details)[0]
+        return label(table, requirement, classes, table.spans(classes), grouping.details)[0]
 
 
 def label(
@@ -66,14 +66,15 @@ def label(
     requirement: Requirement,
     groups: Array,
     spans: Array,
-    settings: dict[str, Any],
     details: dict[str, Any],
 ) -> tuple[Outcome, Array]:
     """The outcome of showing each group's span, and the printed class of each group."""
     printed, labels = print_classes(table, spans)
     losses = table.column_losses(groups, spans)
     by_column = dict(zip(labels, losses.tolist(), strict=True))
-    outcome = Outcome(renumber(groups, printed), labels, table.mean(losses), by_column, requirement, settings, details)
+    outcome = Outcome(
+        renumber(groups, printed), labels, table.mean(losses), by_column, requirement, table.decisions, details
+    )
     return outcome, printed
 
 

@@ -1,13 +1,11 @@
-"""Builds trees from lookup tables and from counts, and draws any hierarchy."""
+"""Builds trees from lookup tables and from counts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 
 from pg_anon import limits
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy.kinds import ROOT, Bands, Dates, Hierarchy, Prefixes, Tree
+from pg_anon.hierarchy.kinds import ROOT, Tree
 
-UNLISTED = "(any other value)"  # drawn and exported as the leaf of the node that takes unlisted values
 RARE_GROUP = "(other)"
 RARE_SHARE = 0.01
 RARE_COUNT = 20  # a label never names a value that fewer rows have, however small the table
@@ -15,7 +13,6 @@ DOMINANT_SHARE = 0.2
 GROUP_SIZE = 3
 
 Path = tuple[str, ...]
-Branch = dict[tuple[str, bool], "Branch"]  # by label and whether it is a leaf
 
 
 def without_root(paths: list[Path]) -> list[Path]:
@@ -93,50 +90,3 @@ def tree_by_frequency(counts: Mapping[str, int]) -> Tree:
         paths += [(value, f"{', '.join(others)} or {last}") for value in group]
     paths += [(value, RARE_GROUP) for value in ranked[len(paths) :]]
     return Tree(paths, other=RARE_GROUP)
-
-
-def draw(hierarchy: Hierarchy, limit: int | None = None) -> str:
-    """A tree in at most `limit` lines, or a rule level by level."""
-    match hierarchy:
-        case Tree():
-            return "\n".join(_draw_tree(hierarchy, limit))
-        case Bands(widths, edges):
-            levels = [f"bands of width {width}" for width in widths]
-            levels += [f"bands cut at {', '.join(map(str, edges))}"] if edges else []
-        case Dates(units):
-            levels = [f"the {unit}" for unit in units]
-        case Prefixes(lengths, digits):
-            unit = f"of {digits} digits" if digits else "characters"
-            levels = [
-                f"the first {length} {unit}" if length > 1 or digits else "the first character" for length in lengths
-            ]
-    numbered = reversed(list(enumerate(["the value", *levels])))
-    return "\n".join([ROOT, *(f"{'    ' * depth}└── level {n}: {text}" for depth, (n, text) in enumerate(numbered))])
-
-
-def _draw_tree(tree: Tree, limit: int | None) -> list[str]:
-    root: Branch = {}
-    for leaf, *groups in tree.paths:
-        branch = root
-        for group in reversed(groups):
-            branch = branch.setdefault((group, False), {})
-        branch[leaf, True] = {}
-    if tree.other is not None:
-        root.setdefault((tree.other, False), {})[UNLISTED, True] = {}
-    if not limit:
-        return [ROOT, *_branch_lines(root, len(tree.paths) + 1)]
-    for width in range(min(limit, len(tree.paths) + 1), 0, -1):  # fewer children each, so that every level still shows
-        lines = [ROOT, *islice(_branch_lines(root, width), limit)]
-        if len(lines) <= limit:
-            return lines
-    return [*lines[: limit - 1], "…"]
-
-
-def _branch_lines(branch: Branch, width: int, indent: str = "") -> Iterator[str]:
-    for position, ((label, _), children) in enumerate(branch.items()):
-        remaining = len(branch) - position
-        if position >= width and remaining > 1:
-            yield f"{indent}└── … {remaining:,} more"
-            return
-        yield f"{indent}{'└──' if remaining == 1 else '├──'} {label if label.isprintable() and label else repr(label)}"
-        yield from _branch_lines(children, width, indent + ("    " if remaining == 1 else "│   "))

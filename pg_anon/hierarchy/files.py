@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy.building import UNLISTED, without_root
-from pg_anon.hierarchy.kinds import ROOT, Tree
+from pg_anon.hierarchy.building import without_root
+from pg_anon.hierarchy.kinds import ROOT, UNLISTED, Tree
 
 DELIMITERS = {";": "semicolon", ",": "comma", "\t": "tab", "|": "bar"}
 ROOT_WORDS = {ROOT, "any", "all", "total", "root"}

@@ -10,6 +10,7 @@ from pg_anon import limits
 from pg_anon.errors import UsageError
 
 ROOT = "*"
+UNLISTED = "(any other value)"  # drawn and exported as the leaf of the node that takes unlisted values
 DATE_UNITS = ("hour", "day", "month", "quarter", "year", "decade")
 
 

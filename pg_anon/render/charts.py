@@ -5,7 +5,7 @@ from math import ceil, floor, log10
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pg_anon.api.plan import Option
+    from pg_anon.results.plan import Option
 
 LEFT, RIGHT, TOP, BOTTOM = 64, 690, 16, 264
 LABEL_WIDTH, LABEL_HEIGHT = 44, 13

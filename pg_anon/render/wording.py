@@ -1,13 +1,10 @@
 """Figures and settings in words, alike on the command line and on the pages."""
 
 import shlex
-from typing import TYPE_CHECKING
 
 from pg_anon.policy.model import ColumnPolicy
-
-if TYPE_CHECKING:
-    from pg_anon.api.plan import Option, Plan
-    from pg_anon.db.release.checks import Check
+from pg_anon.results.checks import Check
+from pg_anon.results.plan import Option, Plan
 
 CLAIMS = {
     "release is in place": "The release is in place",
@@ -63,14 +60,14 @@ def _step(step: object) -> str:
     return f"one {step}" if str(step).isalpha() else str(step)
 
 
-def claim(check: "Check") -> str:
+def claim(check: Check) -> str:
     """What is true if a check passes."""
     if check.check_name.endswith(("l-diversity", "t-closeness")):
         return f"{check.column_name} varies enough in every class ({check.check_name})"
     return CLAIMS.get(check.check_name, check.check_name.capitalize())
 
 
-def remarks(option: "Option") -> str:
+def remarks(option: Option) -> str:
     flags = {
         "looser than approved": option.looser,
         "continues the series": option.continues,
@@ -79,7 +76,7 @@ def remarks(option: "Option") -> str:
     return "; ".join(remark for remark, applies in flags.items() if applies)
 
 
-def publish_command(plan: "Plan") -> str:
+def publish_command(plan: Plan) -> str:
     flags = [
         f"--{flag}" if setting is True else f"--{flag} {shlex.quote(str(setting))}"
         for flag, setting in plan.flags.items()

@@ -9,7 +9,8 @@ from pg_anon.db.release import publication
 from pg_anon.db.source.relation import Source, find_table, is_key, lookup_table, table_name
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy.kinds import Hierarchy
-from pg_anon.policy.model import DEFAULT_K, Policy, parse_policy
+from pg_anon.policy.model import DEFAULT_K, Policy
+from pg_anon.policy.validation import parse_policy
 
 if TYPE_CHECKING:
     from pg_anon.policy.draft import Draft

@@ -12,7 +12,7 @@ from pg_anon.db.source.relation import open_source
 from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.hierarchy.kinds import Prefixes
 from pg_anon.policy.draft import draft, summarize
-from pg_anon.policy.model import parse_policy
+from pg_anon.policy.validation import parse_policy
 
 ROWS = 1000
 SERIAL = list(range(ROWS))

@@ -125,7 +125,7 @@ def catalog(admin_dsn):
         "UPDATE policy_column SET role = 'secret' WHERE name = 'tag'",
         "UPDATE policy_column SET role = 'person' WHERE name IN ('tag', 'sex')",
         "UPDATE policy_column SET hierarchy = 'missing' WHERE name = 'sex'",
-        "UPDATE policy_column SET hierarchy = 'job' WHERE name = 'tag'",
+        "UPDATE policy_column SET max_level = 1 WHERE name = 'tag'",
         "UPDATE policy_column SET l = 3 WHERE name = 'age'",
         "UPDATE policy_column SET step = '0' WHERE name = 'age'",
         "UPDATE policy_column SET weight = -1 WHERE name = 'age'",

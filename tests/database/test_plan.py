@@ -10,7 +10,8 @@ import pg_anon
 from pg_anon.columns import Column
 from pg_anon.demo import data
 from pg_anon.engine.metrics.risk import source_risk
-from pg_anon.policy.model import METHODS, parse_policy
+from pg_anon.policy.model import METHODS
+from pg_anon.policy.validation import parse_policy
 from tests.support.browser import text_of, visit
 
 SAME_FIGURES = ("rows_published", "rows_suppressed", "rows_waiting", "classes", "k", "loss", "loss_by_column")

@@ -6,7 +6,9 @@ import pytest
 
 import pg_anon
 from pg_anon import UsageError
-from pg_anon.policy.model import parse_policy, policy_toml, read_policy
+from pg_anon.policy.overrides import changed, tightened
+from pg_anon.policy.toml import policy_toml, read_policy
+from pg_anon.policy.validation import parse_policy
 from tests.support.tables import QUASI, SENSITIVE, create
 
 CLEAN = """\
@@ -74,17 +76,17 @@ def test_mistakes_are_named(tmp_path, content, message):
 def test_flags_never_loosen(flags):
     policy = parse_policy({"k": 5, "l": 3, "t": 0.5, "columns": {"x": QUASI, "s": SENSITIVE}})
     with pytest.raises(UsageError, match="would loosen"):
-        policy.tightened(**flags)
+        tightened(policy, **flags)
 
 
 def test_another_method_keeps_the_approved_diversity():
     policy = parse_policy({"k": 5, "method": "weighted-buckets", "columns": {"x": QUASI, "s": SENSITIVE}})
-    assert policy.tightened().changed(method="kam-rct").sensitive("s").diversity == "frequency"
+    assert changed(tightened(policy), method="kam-rct").sensitive("s").diversity == "frequency"
 
 
 def test_flags_tighten_columns_with_settings_of_their_own():
     columns = {"x": QUASI, "lax": SENSITIVE | {"l": 1, "t": 0.9}, "strict": SENSITIVE | {"l": 5, "t": 0.1}}
-    policy = parse_policy({"k": 5, "columns": columns}).tightened(k=6, l=3, t=0.5)
+    policy = tightened(parse_policy({"k": 5, "columns": columns}), k=6, l=3, t=0.5)
     rules = [policy.sensitive(name) for name in ("lax", "strict")]
     assert (policy.k, [(rule.l, rule.t) for rule in rules]) == (6, [(3, 0.5), (5, 0.1)])
 
@@ -92,7 +94,7 @@ def test_flags_tighten_columns_with_settings_of_their_own():
 def test_show_prints_what_apply_reads(db, cli, tmp_path):
     create(db, '"Birth Date" date, income float8, salary int', [])
     assert "version 1" in cli("policy", "apply", saved(tmp_path, CLEAN)).stdout
-    expected = read_policy(tmp_path / "policy.toml").changed(name="source", table="public.source")
+    expected = changed(read_policy(tmp_path / "policy.toml"), name="source", table="public.source")
     shown = saved(tmp_path, cli("policy", "show", "source").stdout)
     assert read_policy(shown) == expected
     assert shown.read_text().endswith(policy_toml(expected))

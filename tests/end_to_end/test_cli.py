@@ -11,7 +11,7 @@ import sqlalchemy
 
 import pg_anon
 from pg_anon.cli import main
-from pg_anon.policy.model import read_policy
+from pg_anon.policy.toml import read_policy
 from tests.support.tables import QUASI, create, is_published, publish
 
 

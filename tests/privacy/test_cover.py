@@ -7,7 +7,7 @@ from pg_anon.columns import FREE, Column, Ledger
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.engine.series.cover import cover_departures, record_l
 from pg_anon.engine.series.identity import mark_sensitive
-from pg_anon.policy.model import parse_policy
+from pg_anon.policy.validation import parse_policy
 
 COPIES, OFTEN, K = 40_000, 400, 4
 SHAPES = {  # each row's sensitive value, and person
@@ -36,7 +36,7 @@ class Copies:
         if self.people:
             columns["p"], roles["p"] = Column.sorting(self.rows % self.size, np.array(self.people), "integer"), "person"
         policy = parse_policy({"k": K, "columns": {name: {"role": role} for name, role in roles.items()}})
-        return build_requirement(columns, policy, self.settings)
+        return build_requirement(columns, policy, {})
 
     def release(self, here):
         """[copy, row]: is it shown?"""

@@ -13,7 +13,8 @@ import pg_anon
 from pg_anon import PrivacyError, Tree
 from pg_anon.api.anonymize import read_frame
 from pg_anon.engine.privacy.requirement import build_requirement
-from pg_anon.policy.model import EFFORTS, METHODS, parse_policy
+from pg_anon.policy.model import EFFORTS, METHODS
+from pg_anon.policy.validation import parse_policy
 from tests.support.tables import KEEP, PERSON, QUASI, SENSITIVE, create, false_bounds, publish
 
 TREE = Tree([("a", "ab", "abc"), ("b", "ab", "abc"), ("c", "abc"), ("d", "de"), ("e", "de"), ("f",)])

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from pg_anon.api.anonymize import anonymize, read_frame
 from pg_anon.columns import NO_CLASS
 from pg_anon.engine.encode.quasi import encode
-from pg_anon.engine.methods import Task, group
+from pg_anon.engine.grouping.task import Task
+from pg_anon.engine.methods import group
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.errors import UsageError
-from pg_anon.policy.model import parse_policy
+from pg_anon.policy.validation import parse_policy
 
 METHODS = ["weighted-buckets", "personalized-buckets"]
 QUASI, SENSITIVE = {"role": "quasi"}, {"role": "sensitive"}

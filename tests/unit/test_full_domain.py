@@ -11,13 +11,14 @@ from pg_anon.api.anonymize import anonymize, read_frame
 from pg_anon.columns import NO_CLASS
 from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.grouping.repair import drop_short
-from pg_anon.engine.methods import Task, group
+from pg_anon.engine.grouping.task import Task
+from pg_anon.engine.methods import group
 from pg_anon.engine.methods.full_domain import search
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.engine.rows import number_equal_rows
 from pg_anon.errors import PrivacyError
 from pg_anon.hierarchy.kinds import Bands, Tree
-from pg_anon.policy.model import parse_policy
+from pg_anon.policy.validation import parse_policy
 
 HIERARCHIES = {
     "jobs": Tree([("nurse", "care", "staff"), ("medic", "care", "staff"), ("clerk", "office", "staff"), ("none",)]),

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pg_anon.errors import UsageError
-from pg_anon.hierarchy.building import RARE_COUNT, draw, tree_by_frequency, tree_from_levels, tree_from_parents
+from pg_anon.hierarchy.building import RARE_COUNT, tree_by_frequency, tree_from_levels, tree_from_parents
+from pg_anon.hierarchy.drawing import draw
 from pg_anon.hierarchy.kinds import Bands, Dates, Prefixes, Tree
 
 

@@ -14,7 +14,8 @@ from pg_anon.api.anonymize import read_frame
 from pg_anon.columns import NO_CLASS
 from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.grouping.repair import repair
-from pg_anon.engine.methods import Task, group
+from pg_anon.engine.grouping.task import Task
+from pg_anon.engine.methods import group
 from pg_anon.engine.methods.kam_rct import blocks
 from pg_anon.engine.methods.kam_rct.index import build_index
 from pg_anon.engine.methods.kam_rct.paper import _gather
@@ -22,7 +23,7 @@ from pg_anon.engine.methods.kam_rct.points import Geometry, Points
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.engine.rows import class_sizes, compact
 from pg_anon.hierarchy.kinds import Tree
-from pg_anon.policy.model import parse_policy
+from pg_anon.policy.validation import parse_policy
 
 JOBS = Tree([("nurse", "care"), ("medic", "care"), ("clerk", "office"), ("judge", "office"), ("none",)])
 QUASI, SENSITIVE = {"role": "quasi"}, {"role": "sensitive"}

@@ -9,7 +9,8 @@ from psycopg.types.json import Jsonb
 
 from pg_anon.db.catalog.policies import StoredPolicy
 from pg_anon.db.connection import Connection, records, value
-from pg_anon.policy.model import Policy, policy_toml
+from pg_anon.policy.model import Policy
+from pg_anon.policy.toml import policy_toml
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from psycopg.types.json import Jsonb
 from pg_anon.db.catalog import hierarchies
 from pg_anon.db.connection import Connection, records, value, values
 from pg_anon.errors import UsageError, did_you_mean
-from pg_anon.policy.model import Policy, parse_policy
+from pg_anon.policy.model import Policy
+from pg_anon.policy.validation import parse_policy
 
 # Keys of the TOML form that are reserved words in SQL.
 COLUMN_OF_KEY = {"table": "source_table", "schema": "release_schema", "as": "form", "grant": "readers"}
@@ -98,7 +99,7 @@ def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
             """INSERT INTO pganon.policy ({0}) SELECT {0} FROM jsonb_populate_record(NULL::pganon.policy, $1)
                ON CONFLICT (name) DO UPDATE SET ({0}) = ({1})"""
         ).format(SQL(", ").join(map(Identifier, row)), SQL(", ").join(Identifier("excluded", key) for key in row)),
-        [Jsonb(row)],
+        [Jsonb(msgspec.to_builtins(row))],
     )
     columns = [
         {"policy": policy.name, "name": name, "position": position, **rule}

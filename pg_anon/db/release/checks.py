@@ -1,6 +1,6 @@
 """Calling the checks in sql/."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from psycopg.sql import SQL, Identifier
@@ -12,24 +12,9 @@ from pg_anon.db.catalog.install import install_models_for_session
 from pg_anon.db.connection import Connection, records
 from pg_anon.db.source import snapshot
 from pg_anon.db.source.snapshot import Snapshot
+from pg_anon.results.checks import Check
 
 AUDIT = "privileges"
-
-
-@dataclass(frozen=True)
-class Check:
-    check_name: str
-    column_name: str | None
-    required: float | None
-    achieved: float | None
-    passed: bool
-    detail: str | None
-
-    def __str__(self) -> str:
-        subject = f"{self.check_name} of {self.column_name}" if self.column_name else self.check_name
-        figures = None if self.achieved is None else f"{self.achieved:.6g}, against {self.required:g}"
-        findings = "; ".join(filter(None, (figures, self.detail)))
-        return f"{subject}: {findings}" if findings else subject
 
 
 def _run(conn: Connection, call: str, *params: Any) -> list[Check]:

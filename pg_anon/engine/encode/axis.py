@@ -1,12 +1,22 @@
 """One quasi-identifier, whatever its type: cells in order, and the labels that can cover them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct
 
 from pg_anon.columns import Array
 from pg_anon.engine.encode.line import Line
 from pg_anon.engine.encode.tree import Nodes
+
+STAR_LEVEL = -1  # how a decision names `*`, whose number moves when a hierarchy grows
+
+
+class QuasiDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What was chosen from a quasi-identifier's data. A series stores it, so that later releases choose alike."""
+
+    step: str | None = None
+    level: int | None = None  # the one level that the whole column shows, where it has one
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,7 @@ class Axis:
     free: bool  # may any run of cells be a label, or only the bands?
     floor: int = 0  # the number that the policy has for level 0
     ceiling: int | None = None  # the highest level that full-domain may choose, as the policy numbers it
+    decision: QuasiDecision = field(default_factory=QuasiDecision)
 
     @property
     def cells(self) -> int:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from pg_anon.columns import NUMBERS, ORDERED, Array, Column, Labels, code_type
 from pg_anon.engine.encode import rounding
-from pg_anon.engine.encode.axis import Axis
+from pg_anon.engine.encode.axis import STAR_LEVEL, Axis, QuasiDecision
 from pg_anon.engine.encode.categorical import tree_cells
 from pg_anon.engine.encode.numeric import choose_step, level_steps, line_spans
 from pg_anon.engine.encode.table import Table
@@ -18,26 +18,26 @@ from pg_anon.policy.model import ColumnPolicy, Policy
 
 OUTGROWN = 10
 ROWS_IN_CACHE = 16_384
-STAR_LEVEL = -1  # how a series remembers `*`, whose number moves when a hierarchy grows
 
 
 def encode(
     columns: Mapping[str, Column],
     policy: Policy,
     hierarchies: Mapping[str, Hierarchy],
-    settings: dict[str, Any],
+    decided: Mapping[str, QuasiDecision],
     earlier: Mapping[str, Labels] | None = None,
     narrow: bool = False,
 ) -> Table:
-    """`settings` supplies the steps and levels that a series has fixed, and takes the steps that are chosen here."""
+    """`decided` has what a series has chosen so far. Each axis of the result carries what holds from now on."""
     rules = policy.having("quasi")
     axes, cell_of_code = [], {}
     for name, rule in rules.items():
         if rule.hierarchy and rule.hierarchy not in hierarchies:
             raise UsageError(f'Column "{name}" needs the hierarchy "{rule.hierarchy}".', "Pass it in `hierarchies`.")
         hierarchy = hierarchies[rule.hierarchy] if rule.hierarchy else None
+        decision = decided.get(name, QuasiDecision())
         axis, cells = _axis(
-            name, columns[name], rule, hierarchy, policy.method == "full-domain", settings, (earlier or {}).get(name)
+            name, columns[name], rule, hierarchy, policy.method == "full-domain", decision, (earlier or {}).get(name)
         )
         axes.append(axis)
         cell_of_code[name] = np.roll(cells, -1)  # NULL comes first in cells, and is code -1
@@ -50,17 +50,13 @@ def encode(
     return Table(axes, table)
 
 
-def _lasting_step(
-    name: str, column: Column, rule: ColumnPolicy, fixed: dict[str, str], may_grow: bool
-) -> rounding.Step:
+def _lasting_step(column: Column, rule: ColumnPolicy, earlier: rounding.Step | None, may_grow: bool) -> rounding.Step:
     """A series keeps its default step, unless the values have so outgrown it that bounds would echo them."""
     step = choose_step(column, rule)
-    if name in fixed and rule.step in (None, rounding.EXACT):
-        outgrown = may_grow and column.kind in NUMBERS and Decimal(step) >= OUTGROWN * Decimal(fixed[name])
-        step = step if outgrown else fixed[name]
-    if len(column.values) > 1 or not may_grow:  # one value says nothing of the range to come
-        fixed[name] = step
-    return step
+    if earlier is None or rule.step not in (None, rounding.EXACT):
+        return step
+    outgrown = may_grow and column.kind in NUMBERS and Decimal(step) >= OUTGROWN * Decimal(earlier)
+    return step if outgrown else earlier
 
 
 def _axis(
@@ -69,11 +65,11 @@ def _axis(
     rule: ColumnPolicy,
     hierarchy: Hierarchy | None,
     by_levels: bool,
-    settings: dict[str, Any],
+    decision: QuasiDecision,
     earlier: Labels | None,
 ) -> tuple[Axis, Array]:
     ceiling = rule.max_level if rule.level is None else rule.level
-    series_level = settings.get("levels", {}).get(name, 0)
+    series_level = decision.level or 0
     floor = max(
         rule.level or rule.min_level or 0, rounding.MOST_LEVELS * 2 if series_level == STAR_LEVEL else series_level
     )
@@ -81,14 +77,16 @@ def _axis(
 
     if column.kind in ORDERED and (hierarchy is None or isinstance(hierarchy, Bands | Dates)):
         free = not (hierarchy or by_levels)
-        step = _lasting_step(name, column, rule, settings.setdefault("steps", {}), may_grow=free)
+        step = _lasting_step(column, rule, decision.step, may_grow=free)
+        if len(column.values) > 1 or not free:  # one value says nothing of the range to come
+            decision = replace(decision, step=step)
         levels = level_steps(name, column, rule, hierarchy, step, floor + 1)
         if free and rule.step is None and not floor and len(column.values) == 1:
             levels = [rounding.EXACT]  # a value that everyone shares is no one's secret
         floor = min(floor, len(levels))
         edges = hierarchy.edges if isinstance(hierarchy, Bands) else []
         line, spans = line_spans(name, column, rule, edges, levels[floor : floor + 1 if free else None], earlier)
-        return Axis(name, weight, line, spans, free, floor, ceiling).coarsen(0)
+        return Axis(name, weight, line, spans, free, floor, ceiling, decision).coarsen(0)
 
     if isinstance(hierarchy, Bands | Dates) or (
         column.kind not in ORDERED and (rule.step, rule.top, rule.bottom) != (None, None, None)
@@ -98,6 +96,6 @@ def _axis(
             "Use a listed hierarchy or prefixes, or cast the column in a view.",
         )
     nodes, cells = tree_cells(name, column, rule, hierarchy, earlier)
-    axis = Axis(name, weight, nodes, nodes.levels(), False, 0, ceiling)
+    axis = Axis(name, weight, nodes, nodes.levels(), False, 0, ceiling, decision)
     axis, bands = axis.coarsen(min(floor, axis.height))
     return axis, bands[cells]

@@ -1,13 +1,14 @@
 """The encoded quasi-identifiers, and the loss of a grouping of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from pg_anon.columns import Array
-from pg_anon.engine.encode.axis import Axis
+from pg_anon.engine.encode.axis import STAR_LEVEL, Axis, QuasiDecision
 from pg_anon.engine.encode.costs import LabelCosts, boxes, build_label_costs
 from pg_anon.engine.rows import class_count, class_sizes
 
@@ -28,15 +29,20 @@ class Table:
     def label_costs(self) -> LabelCosts:
         return build_label_costs(self.axes)
 
+    @property
+    def decisions(self) -> dict[str, QuasiDecision]:
+        return {axis.name: axis.decision for axis in self.axes}
+
     def take(self, rows: Array) -> "Table":
         return Table(self.axes, self.cells[rows])
 
     def coarsen(self, levels: Sequence[int]) -> "Table":
-        """The same rows, with each column's cells raised to a level."""
+        """The same rows, with each column's cells raised to a level, which becomes its decision."""
         axes, codes = [], np.empty_like(self.cells)
         for column, (axis, level) in enumerate(zip(self.axes, levels, strict=True)):
             coarse, bands = axis.coarsen(level)
-            axes.append(coarse)
+            decision = msgspec.structs.replace(axis.decision, level=coarse.floor if coarse.height else STAR_LEVEL)
+            axes.append(replace(coarse, decision=decision))
             codes[:, column] = bands[self.cells[:, column]]
         return Table(axes, codes)
 

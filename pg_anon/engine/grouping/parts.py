@@ -1,23 +1,22 @@
 """Grouping a table that is too large for the memory budget, one range of quasi-identifiers at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine import methods
-from pg_anon.engine.methods import Grouping, Task
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.rows import class_count, compact, offset
 
 SAMPLE_ROWS = 20_000
 
 
-def group_in_parts(task: Task, part_rows: int | None) -> Grouping:
+def group_in_parts(method: Callable[[Task], Grouping], task: Task, part_rows: int | None) -> Grouping:
     """Only one part at a time is spread out for the method. `None` is no limit."""
     total = len(task.table)
     if part_rows is None or total <= part_rows:
-        return methods.group(task)
+        return method(task)
     classes, count, done, parts = np.full(total, NO_CLASS, np.int32), 0, 0, 0
     for rows in _cut(task, np.arange(total, dtype=np.int32), part_rows):
         part = replace(
@@ -27,7 +26,7 @@ def group_in_parts(task: Task, part_rows: int | None) -> Grouping:
             may_suppress=task.may_suppress * len(rows) // total,
             advance=lambda _: None,
         )
-        found = compact(methods.group(part).classes)
+        found = compact(method(part).classes)
         classes[rows] = offset(found, count)
         count, done, parts = count + class_count(found), done + len(rows), parts + 1
         task.advance(done / total)

@@ -15,30 +15,12 @@ from pg_anon.columns import Array, Column, Labels
 from pg_anon.engine.encode.axis import Axis
 from pg_anon.engine.encode.line import FIRST_POINT, NULL, Line
 from pg_anon.engine.encode.table import Table
+from pg_anon.results.utility import QueryError, Utility
 
 BINS = 12
 MOST_TABLES = 30  # of each kind
 SMALLEST_COUNT = 0.005  # as a share of the rows; the relative error of a smaller count says little
 PRECISIONS = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0)
-
-
-@dataclass(frozen=True)
-class QueryError:
-    """The relative error of the counts of one kind of GROUP BY."""
-
-    group_by: str
-    counts: int
-    median: float
-    worst_tenth: float  # nine counts in ten are at least this close
-
-
-@dataclass(frozen=True)
-class Utility:
-    moved: dict[str, float]  # by column: the total variation distance over its bins
-    errors: list[QueryError]
-    precision: float  # every share is rounded to this, which is never finer than k rows
-    bins: int = BINS
-    smallest_count: float = SMALLEST_COUNT
 
 
 @dataclass(frozen=True)
@@ -88,7 +70,7 @@ def measure_utility(
         if (large := true >= max(k, SMALLEST_COUNT * len(table))).any():
             typical = np.quantile(np.abs(estimated[large] / true[large] - 1), [0.5, 0.9])
             errors.append(QueryError(group_by, int(large.sum()), *map(rounded, typical)))
-    return Utility(moved, errors, precision)
+    return Utility(moved, errors, precision, BINS, SMALLEST_COUNT)
 
 
 def _cross_tables(pairs: list[tuple[_Binned, _Binned]]) -> list[tuple[Array, Array]]:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from pg_anon.columns import NUMBERS, Array, Column
 from pg_anon.engine.privacy.bins import kmeans_edges
@@ -16,6 +16,12 @@ from pg_anon.policy.model import ColumnPolicy, Policy
 
 MANY_VALUES = 20
 DEFAULT_BANDS = 10
+
+
+class SensitiveDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What was chosen from a sensitive column's data. A series stores it, so that later releases choose alike."""
+
+    edges: list[float] | None = None  # None where every value is a band of its own
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,10 @@ class Requirement:
     @property
     def has_t(self) -> bool:
         return any(sensitive.rule.t is not None for sensitive in self.sensitive_columns)
+
+    @property
+    def decisions(self) -> dict[str, SensitiveDecision]:
+        return {column.name: SensitiveDecision(edges=column.edges) for column in self.sensitive_columns}
 
     def take(self, rows: Array) -> "Requirement":
         """For some of the rows (by number), still measured against the same released table."""
@@ -105,10 +115,12 @@ class Requirement:
         )
 
 
-def build_requirement(columns: Mapping[str, Column], policy: Policy, settings: dict[str, Any]) -> Requirement:
-    """`settings` supplies the band edges that a series has fixed, and takes those that are chosen here."""
+def build_requirement(
+    columns: Mapping[str, Column], policy: Policy, decided: Mapping[str, SensitiveDecision]
+) -> Requirement:
+    """`decided` has what a series has chosen so far. The result's `decisions` has what holds from now on."""
     sensitive_columns = [
-        _sensitive_column(name, columns[name], policy, settings) for name in policy.having("sensitive")
+        _sensitive_column(name, columns[name], policy, decided.get(name)) for name in policy.having("sensitive")
     ]
     rows = len(columns[next(iter(policy.having("quasi")))].codes)
     return Requirement(
@@ -116,7 +128,7 @@ def build_requirement(columns: Mapping[str, Column], policy: Policy, settings: d
     )
 
 
-def _sensitive_column(name: str, column: Column, policy: Policy, settings: dict[str, Any]) -> SensitiveColumn:
+def _sensitive_column(name: str, column: Column, policy: Policy, decision: SensitiveDecision | None) -> SensitiveColumn:
     rule, numeric = policy.sensitive(name), column.kind in NUMBERS
     if not numeric and (rule.bands not in (None, "exact") or rule.distance == "ordered"):
         raise UsageError(f'Column "{name}" is not a number, so it has no bands or ordered distance.', "Drop the key.")
@@ -125,13 +137,24 @@ def _sensitive_column(name: str, column: Column, policy: Policy, settings: dict[
     codes = column.codes.astype(np.int32)
     counts = class_sizes(codes, len(column.values))
 
-    edges = rule.bands if isinstance(rule.bands, list) else None
-    if isinstance(rule.bands, int) or (numeric and rule.bands is None):
-        fixed = settings.setdefault("edges", {})
-        if isinstance(rule.bands, int):
-            if name not in fixed or len(fixed[name]) + 1 != rule.bands:
-                fixed[name] = kmeans_edges(column.values, counts, rule.bands)
-        elif name not in fixed and len(counts) > MANY_VALUES:
-            fixed[name] = kmeans_edges(column.values, counts, max(DEFAULT_BANDS, 2 * (rule.l or 1)))
-        edges = fixed.get(name)
+    edges = _band_edges(column, counts, rule, decision) if numeric else None
     return SensitiveColumn(name, rule, codes, column.values, edges, numeric and rule.distance != "equal", counts)
+
+
+def _band_edges(
+    column: Column, counts: Array, rule: ColumnPolicy, decision: SensitiveDecision | None
+) -> list[float] | None:
+    """Unless the policy says otherwise, the first release decides for good whether there are bands, and which."""
+    if isinstance(rule.bands, list):
+        return rule.bands
+    if rule.bands == "exact":
+        return None
+    if isinstance(rule.bands, int):
+        if decision and decision.edges is not None and len(decision.edges) + 1 == rule.bands:
+            return decision.edges
+        return kmeans_edges(column.values, counts, rule.bands)
+    if decision:
+        return decision.edges
+    if len(counts) > MANY_VALUES:
+        return kmeans_edges(column.values, counts, max(DEFAULT_BANDS, 2 * (rule.l or 1)))
+    return None

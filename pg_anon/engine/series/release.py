@@ -7,17 +7,21 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from msgspec import convert, to_builtins
 
 from pg_anon.columns import FREE, NO_CLASS, Array, Column, Ledger, Series
+from pg_anon.engine import methods
+from pg_anon.engine.encode.axis import QuasiDecision
 from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.parts import group_in_parts
 from pg_anon.engine.grouping.repair import drop_short, repair
-from pg_anon.engine.methods import Task
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.pipeline import Outcome, label
-from pg_anon.engine.privacy.requirement import Requirement, build_requirement
+from pg_anon.engine.privacy.requirement import Requirement, SensitiveDecision, build_requirement
 from pg_anon.engine.rows import class_count, class_sizes, compact, number_equal_rows, offset, renumber
 from pg_anon.engine.series import match as changes
 from pg_anon.engine.series.cohorts import split_into_cohorts
@@ -56,8 +60,9 @@ def start(outcome: Outcome, identity: Identity, policy: Policy) -> Step:
         states=np.full(len(ordered), FREE, np.int16),
         marks=mark_sensitive(outcome.requirement)[identity.order],
     )
-    record_l(outcome.settings, outcome.requirement, 0)
-    return Step(outcome, Series(ledger, outcome.labels, outcome.settings, identity.fingerprint), classes != NO_CLASS)
+    settings = _stored(outcome)
+    record_l(settings, outcome.requirement, 0)
+    return Step(outcome, Series(ledger, outcome.labels, settings, identity.fingerprint), classes != NO_CLASS)
 
 
 def advance(
@@ -73,9 +78,13 @@ def advance(
     ledger, settings, full_domain = earlier.ledger, deepcopy(earlier.settings), policy.method == "full-domain"
     with progress.stage("encode"):
         found = changes.match(earlier, identity, policy)
-        requirement = build_requirement(columns, policy, settings)
+        requirement = build_requirement(
+            columns, policy, {name: SensitiveDecision(edges=settings.get("edges", {}).get(name)) for name in columns}
+        )
         marks = mark_sensitive(requirement)
-        table = encode(columns, policy, hierarchies, settings, earlier.labels, narrow=part_rows is not None)
+        table = encode(
+            columns, policy, hierarchies, quasi_decisions(settings), earlier.labels, narrow=part_rows is not None
+        )
         cohorts, shown_before = renumber(found.entry, ledger.cohorts), changes.cohort_spans(table, earlier)
         outside = changes.outside_labels(table, cohorts, shown_before, may_widen=not full_domain)
     with progress.stage("group"):
@@ -109,7 +118,8 @@ def advance(
         used[became], used[cohorts[placed]] = True, True
         cohorts, became = (renumber(numbers, np.cumsum(used) - 1) for numbers in (cohorts, became))
         spans = table.spans(cohorts, _joined(shown_before, became, int(used.sum())))
-        outcome, printed = label(table, requirement, cohorts, spans, settings, {})
+        outcome, printed = label(table, requirement, cohorts, spans, {})
+        settings |= _stored(outcome)
         ledger = _next_ledger(ledger, identity, found.entry, cohorts, origins, marks, became, printed)
     return Step(
         outcome,
@@ -131,7 +141,7 @@ def _admit(task: Task, cohorts: Array, first: int, is_new: Array, identity: Iden
     if task.policy.method == "full-domain":  # the table is already at the series' levels
         cohorts[rows] = offset(number_equal_rows(alone.table.codes)[0], first)
         return drop_short(requirement, cohorts, first)
-    cohorts[rows] = offset(compact(group_in_parts(alone, part_rows).classes), first)
+    cohorts[rows] = offset(compact(group_in_parts(methods.group, alone, part_rows).classes), first)
     cohorts = repair(table, requirement, cohorts, first=first)
     if (placed := is_new & (cohorts != NO_CLASS)).any():
         classes, order = compact(np.where(placed, cohorts, NO_CLASS)), identity.order[placed[identity.order]]
@@ -212,3 +222,15 @@ def _next_ledger(
         states=np.insert(old.states, places, FREE),
         marks=updated(old.marks, marks),
     )
+
+
+def quasi_decisions(settings: dict[str, Any]) -> dict[str, QuasiDecision]:
+    steps, levels = settings.get("steps", {}), settings.get("levels", {})
+    return {name: QuasiDecision(step=steps.get(name), level=levels.get(name)) for name in steps | levels} | convert(
+        settings.get("quasi", {}), dict[str, QuasiDecision]
+    )
+
+
+def _stored(outcome: Outcome) -> dict[str, Any]:
+    edges = {name: each.edges for name, each in outcome.requirement.decisions.items()}
+    return {"quasi": to_builtins(outcome.decisions), "edges": edges}

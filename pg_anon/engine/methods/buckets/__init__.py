@@ -6,7 +6,7 @@ import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.grouping.repair import repair
-from pg_anon.engine.methods import Grouping, Task
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.methods.buckets import nearest, thesis
 from pg_anon.engine.methods.buckets.weights import row_weights
 from pg_anon.engine.privacy.requirement import Requirement

@@ -7,8 +7,8 @@ import numpy as np
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.costs import LabelCosts, span_cost
 from pg_anon.engine.grouping.executor import run_in_order
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.jit import kernel
-from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.balance import Quota
 from pg_anon.engine.rows import class_count, offset
 

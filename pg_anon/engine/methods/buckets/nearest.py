@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine.methods import Task
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.methods.buckets.balance import Quota, build_quota, donors, thin
 from pg_anon.engine.methods.buckets.blocks import Cutter, run_blocks
 from pg_anon.engine.methods.buckets.growth import grow_block

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.jit import kernel
-from pg_anon.engine.methods import Task
 from pg_anon.engine.methods.buckets.blocks import run_blocks
 from pg_anon.engine.methods.buckets.pool import NULL, Pool, change_pool, fill_pool, number_slots, score_buckets
 from pg_anon.engine.rows import number_equal_rows

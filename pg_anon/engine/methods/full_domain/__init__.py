@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pg_anon.engine.methods import Grouping, Task
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.methods.full_domain.lattice import Lattice, Levels
 from pg_anon.engine.methods.full_domain.patent import climb
 from pg_anon.engine.methods.full_domain.search import Search

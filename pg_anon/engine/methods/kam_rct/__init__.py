@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pg_anon.engine.methods import Grouping, Task
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.methods.kam_rct import paper, search
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.grouping.executor import run_in_order
-from pg_anon.engine.methods import Task
+from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.methods.kam_rct.points import Geometry, Points
 from pg_anon.engine.privacy.constraints import Constraints
 from pg_anon.engine.rows import class_count, offset

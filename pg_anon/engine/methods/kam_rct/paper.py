@@ -5,8 +5,8 @@ from itertools import repeat
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.jit import int64, non_allocating_kernel
-from pg_anon.engine.methods import Grouping, Task
 from pg_anon.engine.methods.kam_rct.attach import attach
 from pg_anon.engine.methods.kam_rct.blocks import block_rows, near_blocks
 from pg_anon.engine.methods.kam_rct.cells import sort_into_cells

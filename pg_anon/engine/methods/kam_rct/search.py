@@ -6,7 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine.methods import Grouping, Task
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.methods.kam_rct.blocks import block_rows, mixed_blocks, near_blocks
 from pg_anon.engine.methods.kam_rct.cells import sort_into_cells, standing_cells
 from pg_anon.engine.methods.kam_rct.efforts import choose_search
