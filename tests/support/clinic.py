@@ -15,7 +15,7 @@ COLUMNS = {
     "job": {"role": "quasi", "hierarchy": "job"},
     "sex": {"role": "quasi"},
     "diagnosis": {"role": "sensitive"},
-    "tag": {"role": "keep"},  # a copy of the key, which lets a test follow each row from release to release
+    "tag": {"role": "keep", "accept": "A copy of the key, which lets a test follow each row"},
 }
 
 
