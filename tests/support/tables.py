@@ -6,7 +6,8 @@ from psycopg.sql import SQL, Identifier
 
 import pg_anon
 
-QUASI, SENSITIVE, KEEP, PERSON = ({"role": role} for role in ("quasi", "sensitive", "keep", "person"))
+QUASI, SENSITIVE, PERSON = ({"role": role} for role in ("quasi", "sensitive", "person"))
+KEEP = {"role": "keep", "accept": "A test may keep any column, even a copy of the key that lets it follow each row"}
 
 
 def create(db, columns, rows, table="source"):
