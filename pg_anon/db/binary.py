@@ -9,8 +9,8 @@ from psycopg.pq import Format
 
 from pg_anon.columns import Array
 from pg_anon.db.connection import Connection
+from pg_anon.db.types import TYPE_OF_DTYPE
 
-TYPE_OF_DTYPE = {"bool": "bool", "int16": "int2", "int32": "int4", "int64": "int8"}
 HEADER_BYTES = 20
 
 

@@ -25,6 +25,7 @@ SETTINGS = {
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
     "extra_float_digits": "3",
+    "bytea_output": "hex",
     "standard_conforming_strings": "on",
     "row_security": "off",  # an error, in place of silently missing rows
     "default_transaction_isolation": "read committed",  # so that what follows a lock sees what came before it

@@ -29,7 +29,7 @@ class Login:
         }
 
     def connect(self, autocommit=True, **options):
-        return psycopg.connect(self.dsn, autocommit=autocommit, **options)
+        return psycopg.connect(self.dsn, autocommit=autocommit, **{"client_encoding": "UTF8"} | options)
 
     def sql(self, query, params=None):
         with self.connect() as conn:
@@ -43,13 +43,16 @@ class Login:
 class Database(Login):
     """A new database, seen as its owner, who is no superuser. Leaving `with` drops it and its roles."""
 
-    def __init__(self, admin_dsn, dbname=None, owner=None):
+    def __init__(self, admin_dsn, dbname=None, owner=None, encoding="UTF8"):
         self.dbname = dbname or f"pg_anon_test_{secrets.token_hex(5)}"
         self.admin_dsn = make_conninfo(admin_dsn, dbname=self.dbname)
         self._cluster = Login(admin_dsn)
         self._roles = []
         super().__init__(self.role("owner", name=owner).dsn)
-        self._cluster.sql(f"""CREATE DATABASE "{self.dbname}" OWNER "{self.name}" TEMPLATE template0 ENCODING 'UTF8'""")
+        self._cluster.sql(
+            f'CREATE DATABASE "{self.dbname}" OWNER "{self.name}" TEMPLATE template0 '
+            f"ENCODING '{encoding}' {'' if encoding == 'UTF8' else 'LOCALE ' + repr('C')}"
+        )
 
     def __enter__(self):
         return self
@@ -69,9 +72,9 @@ class Database(Login):
 
 
 class OwnServer(Server):
-    def database(self, dbname=None, owner=None):
+    def database(self, dbname=None, owner=None, encoding="UTF8"):
         """Like the `db` fixture. Pass another database's names to restore its dump here."""
-        return Database(self.dsn(), dbname, owner)
+        return Database(self.dsn(), dbname, owner, encoding)
 
 
 def docker_answers():

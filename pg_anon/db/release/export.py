@@ -10,22 +10,10 @@ from pyarrow import csv
 from pg_anon.columns import FLOAT_DIGITS
 from pg_anon.db.connection import Connection
 from pg_anon.db.source.relation import Source, SourceColumn
+from pg_anon.db.types import pg_type
 
 BATCH_BYTES = 16 * 2**20
 DECIMAL_DIGITS = 38
-ARROW_TYPES = {
-    "boolean": pa.bool_(),
-    "smallint": pa.int16(),
-    "integer": pa.int32(),
-    "bigint": pa.int64(),
-    "real": pa.float32(),
-    "double precision": pa.float64(),
-    "date": pa.date32(),
-    "time without time zone": pa.time64("us"),
-    "timestamp without time zone": pa.timestamp("us"),
-    "timestamp with time zone": pa.timestamp("us", "UTC"),
-    "bytea": pa.binary(),
-}
 
 
 def arrow_schema(conn: Connection, release: Source) -> tuple[Any, list[str]]:
@@ -33,13 +21,18 @@ def arrow_schema(conn: Connection, release: Source) -> tuple[Any, list[str]]:
     probes = {column.name: probe for column in release.columns.values() if (probe := _probe(column))}
     query = SQL("SELECT {} FROM {}").format(SQL(", ").join(probes.values()), release.view)
     found = dict(zip(probes, conn.execute(query).fetchall()[0] if probes else (), strict=True))
-    types = {name: ARROW_TYPES.get(column.type, pa.string()) for name, column in release.columns.items()}
+    types = {name: _arrow_type(column) for name, column in release.columns.items()}
     for name, finding in found.items():
         if release.columns[name].kind == "decimal":
             types[name] = _decimal_type(*finding)
         elif finding:
             types[name] = pa.string()
     return pa.schema(types.items()), [name for name in probes if types[name] == pa.string()]
+
+
+def _arrow_type(column: SourceColumn) -> Any:
+    known = pg_type(column.type)
+    return pa.timestamp("us", "UTC") if known.has_time_zone else pa.type_for_alias(known.arrow)
 
 
 def _probe(column: SourceColumn) -> Composable | None:

@@ -13,29 +13,18 @@ from psycopg.sql import SQL, Composable
 
 from pg_anon.columns import EARLIEST, LATEST, Array, Column, Kind, decimal_column
 from pg_anon.db.connection import Connection, value
+from pg_anon.db.types import pg_type
 from pg_anon.progress import Progress
 
 PAGES = 2_000
 SEPARATOR = "\x1f"
 DAYS_TO_2000 = 10_957  # where PostgreSQL counts from
 
-# type: the function that packs it, its layout, its kind and its largest value
-PACKED: dict[str, tuple[str, str, Kind, float | None]] = {
-    "smallint": ("int2send", ">i2", "integer", 2**15 - 1),
-    "integer": ("int4send", ">i4", "integer", 2**31 - 1),
-    "bigint": ("int8send", ">i8", "integer", 2**63 - 1),
-    "real": ("float4send", ">f4", "float", 3.4028235e38),
-    "double precision": ("float8send", ">f8", "float", None),
-    "date": ("date_send", ">i4", "date", None),
-    "timestamp without time zone": ("timestamp_send", ">i8", "timestamp", None),
-    "timestamp with time zone": ("timestamptz_send", ">i8", "timestamp", None),
-}
-
 
 @dataclass(frozen=True)
 class Wanted:
     cell: Composable
-    type: str  # one of PACKED, or numeric, citext or text
+    type: str  # one with a send function, or numeric, citext or text
     raw: bool = False  # a number for each row in `values`, and no codes
 
 
@@ -85,8 +74,8 @@ def _chunks(conn: Connection, table: str, wanted: list[Wanted]) -> Iterator[tupl
 
 def _packed(item: Wanted, separator: str) -> Composable:
     """The cells that are not NULL, and the numbers of the rows that are."""
-    if item.type in PACKED:
-        cells = SQL("string_agg({}(({})::{}), '')").format(SQL(PACKED[item.type][0]), item.cell, SQL(item.type))
+    if send := pg_type(item.type).send:
+        cells = SQL("string_agg({}(({})::{}), '')").format(SQL(send), item.cell, SQL(item.type))
     else:
         cells = SQL("textsend(string_agg(({})::text, {}))").format(item.cell, separator)
     # As text, a composite of NULLs is not NULL.
@@ -95,8 +84,8 @@ def _packed(item: Wanted, separator: str) -> Composable:
 
 
 def _unpacked(item: Wanted, sent: bytes | None, separator: str) -> Any:
-    if item.type in PACKED:
-        layout = np.dtype(PACKED[item.type][1])
+    if pg_type(item.type).send:
+        layout = np.dtype(pg_type(item.type).layout)
         numbers = np.frombuffer(sent or b"", layout).astype(layout.newbyteorder("="))
         if item.raw:
             return numbers
@@ -115,13 +104,13 @@ def _column(item: Wanted, pieces: list[Any], null_rows: Array, rows: int) -> Col
     is_known[null_rows] = False
     codes[is_known] = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks])
     distinct = chunks[0].dictionary
-    if item.type not in PACKED:
+    known = pg_type(item.type)
+    if not known.send:
         texts = np.array(distinct.to_pylist(), object)
         if item.type == "numeric":
             return decimal_column(codes, texts)
         return Column.sorting(codes, texts, "citext" if item.type == "citext" else "text")
-    *_, kind, largest = PACKED[item.type]
-    return Column.sorting(codes, _in_engine_units(np.from_dlpack(distinct), kind), kind, largest)
+    return Column.sorting(codes, _in_engine_units(np.from_dlpack(distinct), known.kind), known.kind, known.largest)
 
 
 def _in_engine_units(numbers: Array, kind: Kind) -> Array:

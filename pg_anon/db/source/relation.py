@@ -10,18 +10,9 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 from pg_anon import limits
 from pg_anon.columns import Kind
 from pg_anon.db.connection import Connection, records, users_search_path, value, values
+from pg_anon.db.types import pg_type
 from pg_anon.errors import UsageError, did_you_mean, nearest
 from pg_anon.policy.model import Policy
-
-KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("smallint", "integer", "bigint"), "integer"),
-    **dict.fromkeys(("real", "double precision"), "float"),
-    "numeric": "decimal",
-    "date": "date",
-    **dict.fromkeys(("timestamp without time zone", "timestamp with time zone"), "timestamp"),
-    # Types whose values are equal exactly when they print alike.
-    **dict.fromkeys(("text", "character varying", "character", "name", "boolean", "uuid"), "text"),
-}
 
 COLUMNS = """
     WITH RECURSIVE typed AS (
@@ -124,7 +115,7 @@ def open_source(conn: Connection, table: str | None = None, query: str | None = 
     foreign = values(conn, FOREIGN_KEYS, list(relations))
     columns = {}
     for row in records(conn, COLUMNS, oid):
-        kind: Kind = "citext" if row["is_citext"] else "text" if row["is_enum"] else KINDS.get(row["type"], "other")
+        kind: Kind = "citext" if row["is_citext"] else "text" if row["is_enum"] else pg_type(row["type"]).kind
         columns[row["name"]] = SourceColumn(
             row["name"],
             kind if row["is_deterministic"] else "other",

@@ -7,6 +7,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 from pg_anon import limits
 from pg_anon.columns import NUMBERS, ORDERED, Array, Column
 from pg_anon.db.connection import Connection, value
+from pg_anon.db.source.hashing import hash_text, stable_hash
 from pg_anon.db.source.reader import Wanted, read_columns
 from pg_anon.db.source.relation import Source, SourceColumn, read_quietly
 from pg_anon.db.source.validation import spell_missing
@@ -44,6 +45,11 @@ class Snapshot:
     def key(self) -> list[str]:
         return self.source.key_under(self.policy)
 
+    @property
+    def relation(self) -> Composable:
+        """What to put after FROM. It brings its own alias, `snapshot`, and numbers its rows from 1 in column n."""
+        return SQL(f"{TABLE} AS snapshot")
+
     def column(self, name: str) -> Identifier:
         return Identifier(alias(self.policy, name))
 
@@ -51,7 +57,7 @@ class Snapshot:
         names = list(self.policy.having("quasi", "sensitive", "person"))
         wanted = [self._wanted(name) for name in names]
         kept = [self.column(name) for name in self.policy.having("keep")]
-        identity = for_series and (SQL("key") if self.key else kept and _hash(kept))
+        identity = for_series and (SQL("key") if self.key else kept and stable_hash(conn, kept))
         if identity:
             wanted.append(Wanted(identity, "bigint", raw=True))
         columns = read_columns(conn, TABLE, wanted, self.rows, progress)
@@ -91,14 +97,18 @@ def take_snapshot(conn: Connection, source: Source, policy: Policy) -> Snapshot:
     for name, rule in policy.columns.items():
         column = source.columns[name]
         present = _present(Identifier(name), column, rule.missing)
-        cell = _person_number(present, column) if rule.role == "person" else Identifier(name)
+        cell = _person_number(conn, present, column) if rule.role == "person" else Identifier(name)
         items.append(SQL("{} AS {}").format(cell, Identifier(alias(policy, name))))
         if rule.role == "sensitive" and _is_loose(column):
             items.append(SQL("{} AS {}").format(_one_spelling(present), Identifier(alias(policy, name, "same_"))))
     if key := source.key_under(policy):
         is_number = len(key) == 1 and source.columns[key[0]].kind == "integer"
         cells: list[Composable] = [Identifier(name) for name in key]
-        number = SQL("coalesce({}, {})").format(cells[0], _hash(cells)) if is_number else _hash(cells)
+        number = (
+            SQL("coalesce({}, {})").format(cells[0], stable_hash(conn, cells))
+            if is_number
+            else stable_hash(conn, cells)
+        )
         items.append(SQL("{} AS key").format(number))
     create = SQL("CREATE TABLE {} AS SELECT {} FROM {} LIMIT {}").format(
         SQL(TABLE), SQL(", ").join(items), source.view, limits.ROWS + 1
@@ -126,13 +136,9 @@ def _one_spelling(cell: Composable) -> Composed:
     return SQL('pg_catalog.min(({0})::pg_catalog.text COLLATE "C") OVER (PARTITION BY {0})').format(cell)
 
 
-def _person_number(cell: Composable, column: SourceColumn) -> Composed:
+def _person_number(conn: Connection, cell: Composable, column: SourceColumn) -> Composed:
     """Two people who share a hash count as one, which errs on the safe side."""
     if column.kind == "integer":
         return SQL("({})::pg_catalog.int8").format(cell)
     text = cell if column.kind == "text" else _one_spelling(cell)
-    return SQL('pg_catalog.hashtextextended(({})::pg_catalog.text COLLATE "C", 0)').format(text)
-
-
-def _hash(cells: list[Identifier] | list[Composable]) -> Composed:
-    return SQL('pg_catalog.hashtextextended(ROW({})::pg_catalog.text COLLATE "C", 0)').format(SQL(", ").join(cells))
+    return hash_text(conn, text)
