@@ -1,4 +1,4 @@
-"""Encode, group, settle and label: from source columns to a class for every row."""
+"""Encode, group, repair and label: from source columns to a class for every row."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -11,12 +11,11 @@ from pg_anon.engine.encode.axis import QuasiDecision
 from pg_anon.engine.encode.labels import print_classes
 from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.encode.table import Table
-from pg_anon.engine.grouping.parts import group_in_parts
-from pg_anon.engine.grouping.repair import drop_short, repair
+from pg_anon.engine.grouping.recoding import recoding_for
 from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.privacy.feasibility import refuse_if_impossible
 from pg_anon.engine.privacy.requirement import Requirement, build_requirement
-from pg_anon.engine.rows import compact, renumber
+from pg_anon.engine.rows import renumber
 from pg_anon.errors import PrivacyError
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
@@ -50,15 +49,10 @@ def anonymize(
         table = encode(columns, policy, hierarchies, {}, narrow=part_rows is not None)
     with progress.stage("group"):
         task = Task(table, requirement, policy, may_suppress, executor, progress.advance)
-        grouping = group_in_parts(methods.group, task, part_rows)
-        if grouping.levels is None:
-            classes = compact(repair(table, requirement, compact(grouping.classes), may_suppress))
-        else:
-            table = table.coarsen(grouping.levels)
-            classes = compact(drop_short(requirement, grouping.classes))
+        table, classes, details = recoding_for(policy).first_classes(methods.group, task, part_rows)
         _refuse_too_much_suppression(classes, may_suppress, policy)
     with progress.stage("label"):
-        return label(table, requirement, classes, table.spans(classes), grouping.details)[0]
+        return label(table, requirement, classes, table.spans(classes), details)[0]
 
 
 def label(

@@ -15,7 +15,7 @@ from pg_anon.engine.grouping.executor import open_executor, run_in_order
 from pg_anon.engine.methods import group
 from pg_anon.engine.methods.kam_rct import blocks
 from pg_anon.errors import UsageError
-from tests.unit.test_kam_rct import EFFORTS, SENSITIVE, cloud, task_for
+from tests.support.tasks import EFFORTS, SENSITIVE, cloud, task_for
 
 
 def local_cluster(workers):

@@ -1,7 +1,6 @@
 """kam-rct on arrays: what it promises for any table, and its loss on tables whose best grouping is plain to see."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,87 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pg_anon.api.anonymize import read_frame
 from pg_anon.columns import NO_CLASS
-from pg_anon.engine.encode.quasi import encode
-from pg_anon.engine.grouping.repair import repair
-from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.methods import group
 from pg_anon.engine.methods.kam_rct import blocks
 from pg_anon.engine.methods.kam_rct.index import build_index
 from pg_anon.engine.methods.kam_rct.paper import _gather
 from pg_anon.engine.methods.kam_rct.points import Geometry, Points
-from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.engine.rows import class_sizes, compact
-from pg_anon.hierarchy.kinds import Tree
-from pg_anon.policy.validation import parse_policy
-
-JOBS = Tree([("nurse", "care"), ("medic", "care"), ("clerk", "office"), ("judge", "office"), ("none",)])
-QUASI, SENSITIVE = {"role": "quasi"}, {"role": "sensitive"}
-EFFORTS = ["paper", "normal", "max"]
-REQUIREMENTS = [
-    {"l": 1},
-    {"l": 3},
-    {"l": 2, "diversity": "entropy"},
-    {"l": 2, "diversity": "frequency"},
-    {"l": 2, "diversity": "recursive", "c": 2},
-    {"l": 1, "t": 0.2},
-    {"l": 2, "t": 0.3, "diversity": "frequency"},
-]
-
-
-def task_for(frame, columns, threads=1, **policy):
-    policy = parse_policy({"k": 5, "l": 1, "columns": columns} | policy)
-    source = read_frame(frame, policy)
-    table, requirement = encode(source, policy, {"jobs": JOBS}, {}), build_requirement(source, policy, {})
-    return Task(table, requirement, policy, 0, ThreadPoolExecutor(threads))
-
-
-def people(seed, rows):
-    """A frame and its columns, with NULLs, skew, equal rows, and an illness that depends on the age."""
-    rng = np.random.default_rng(seed)
-
-    def skewed(values):
-        return rng.choice(np.array(values, object), rows, p=rng.dirichlet(np.full(len(values), 2)))
-
-    age = rng.integers(20, 20 + rng.choice([1, 4, 60]), rows)
-    frame = pd.DataFrame(
-        {
-            "age": age,
-            "job": skewed(["nurse", "medic", "clerk", "judge", "none", None]),
-            "floor": pd.array(skewed([1, 2, 9, None]), "Int64"),
-            "illness": np.where(
-                rng.random(rows) < 0.9, ((age // 20 + rng.integers(5, size=rows)) % 6).astype(str), None
-            ),
-            "pay": rng.integers(0, 12, rows),
-            "person": pd.array(skewed([*range(rows // 2 + 1), None]), "Int64"),
-        }
-    )
-    columns = {
-        "age": QUASI,
-        "job": QUASI | {"hierarchy": "jobs", "weight": float(rng.choice([0.5, 3])), "min_level": int(rng.integers(2))},
-        "floor": QUASI,
-        "illness": SENSITIVE,
-    }
-    for name, role in (("pay", "sensitive"), ("person", "person")):
-        if rng.random() < 0.4:
-            columns[name] = {"role": role}
-    return frame, columns
-
-
-def cloud(rows, columns=3):
-    frame = pd.DataFrame(np.random.default_rng(0).random((rows, columns))).add_prefix("x")
-    return frame, dict.fromkeys(frame, QUASI | {"step": "exact"})
-
-
-def settled(task):
-    return compact(repair(task.table, task.requirement, compact(group(task).classes)))
-
-
-def loss(task):
-    classes = settled(task)
-    assert (classes != NO_CLASS).all() and task.requirement.met(classes).all()
-    return task.table.loss(classes)
+from tests.support.tasks import EFFORTS, QUASI, REQUIREMENTS, SENSITIVE, cloud, loss, people, repaired, task_for
 
 
 @pytest.fixture
@@ -104,7 +30,7 @@ def small_blocks(monkeypatch):
 @given(seed=st.integers(0, 10**6), rows=st.integers(1, 600), k=st.integers(2, 30), effort=st.sampled_from(EFFORTS))
 def test_every_row_is_placed_if_the_table_as_a_whole_stands(small_blocks, requirement, seed, rows, k, effort):
     task = task_for(*people(seed, rows), k=k, effort=effort, **requirement)
-    classes = settled(task)
+    classes = repaired(task)
     assert task.requirement.against(classes != NO_CLASS).met(classes).all()
     if task.requirement.met(np.zeros(rows, np.int32))[0]:
         assert (classes != NO_CLASS).all()
@@ -168,13 +94,13 @@ def test_the_index_finds_the_nearest_free_rows():
 
 def test_tight_clusters_are_found(small_blocks):
     frame = pd.DataFrame({"x": np.repeat(np.arange(64) * 1000, 5) + np.tile(np.arange(5), 64)})
-    classes = settled(task_for(frame, {"x": QUASI | {"step": "exact"}}))
+    classes = repaired(task_for(frame, {"x": QUASI | {"step": "exact"}}))
     assert (classes.reshape(64, 5) == classes[::5, None]).all() and classes.max() == 63
 
 
 def test_an_outlier_borrows_from_a_large_cell_and_leaves_the_rest_alone():
     task = task_for(pd.DataFrame({"job": ["nurse"] * 10_000 + ["clerk"]}), {"job": QUASI})
-    classes = settled(task)
+    classes = repaired(task)
     assert class_sizes(classes)[classes[-1]] <= 11
     assert class_sizes(classes).min() >= 5
 
@@ -194,14 +120,14 @@ def test_blocks_cost_little(monkeypatch):
 def test_nearly_every_row_of_a_rare_value_makes_a_class():
     frame, columns = cloud(5000)
     frame["test"] = np.where(frame.index % 250 == 0, "positive", "negative")
-    assert settled(task_for(frame, columns | {"test": SENSITIVE}, l=2)).max() + 1 >= 18
+    assert repaired(task_for(frame, columns | {"test": SENSITIVE}, l=2)).max() + 1 >= 18
 
 
 def test_a_column_that_decides_the_secret_is_the_only_one_given_up(small_blocks):
     frame, columns = cloud(4000)
     frame["side"] = np.where(frame.x0 < 0.5, "left", "right")
     task = task_for(frame, columns | {"side": SENSITIVE}, l=2)
-    classes = settled(task)
+    classes = repaired(task)
     assert task.table.column_losses(classes, task.table.spans(classes))[1:].max() < 0.25
 
 
@@ -209,14 +135,14 @@ def test_k_counts_people():
     frame, columns = cloud(60)
     frame = frame.loc[frame.index.repeat(40)].reset_index(names="person")
     assert (
-        frame.groupby(settled(task_for(frame, columns | {"person": {"role": "person"}}))).person.nunique() >= 5
+        frame.groupby(repaired(task_for(frame, columns | {"person": {"role": "person"}}))).person.nunique() >= 5
     ).all()
 
 
 def test_a_heavy_column_is_kept_narrow():
     frame, columns = cloud(1000)
     task = task_for(frame, columns | {"x0": columns["x0"] | {"weight": 10}})
-    classes = settled(task)
+    classes = repaired(task)
     heavy, *others = task.table.column_losses(classes, task.table.spans(classes))
     assert heavy * 5 < min(others)
 

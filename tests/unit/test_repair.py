@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pg_anon.columns import NO_CLASS
 from pg_anon.engine.grouping.repair import drop_short, repair
 from pg_anon.engine.rows import class_sizes, compact
-from tests.unit.test_kam_rct import QUASI, REQUIREMENTS, SENSITIVE, cloud, people, settled, task_for
+from tests.support.tasks import QUASI, REQUIREMENTS, SENSITIVE, cloud, people, repaired, task_for
 
 
 def line(xs, illnesses=None, **policy):
@@ -78,7 +78,7 @@ def test_many_short_classes_do_not_end_in_one(requirement):
     frame, columns = cloud(4000)
     frame["illness"] = (frame.x0 * 3 + np.random.default_rng(1).random(4000) * 2).astype(int).astype(str)
     task = task_for(frame, columns | {"illness": SENSITIVE}, **requirement)
-    classes = repair(task.table, task.requirement, settled(task_for(frame, columns)))
+    classes = repair(task.table, task.requirement, repaired(task_for(frame, columns)))
     assert task.requirement.met(compact(classes)).all() and class_sizes(classes).max() < 500
 
 

@@ -35,9 +35,9 @@ class Round(NamedTuple):
     bound: Array  # scratch [class]
 
 
-def drop_short(requirement: Requirement, classes: Array, first: int = 0) -> Array:
+def drop_short(requirement: Requirement, classes: Array, first: int = 0, *, rebase: bool = True) -> Array:
     """Leave out the classes from number `first` on that fall short."""
-    while (short := _short(requirement, classes, first)).any():
+    while (short := _short(requirement, classes, first, rebase)).any():
         classes = renumber(classes, np.where(short, NO_CLASS, np.arange(len(short))))
         if not requirement.has_t:  # only t-closeness depends on which other rows are released
             break
@@ -51,18 +51,21 @@ def repair(
     may_suppress: int = 0,
     first: int = 0,
     at_least: tuple[Array, Array] | None = None,
+    *,
+    rebase: bool = True,
 ) -> Array:
     """Merge each short class with others that cure it, or leave it out where that loses less and `may_suppress` allows.
 
     Classes below number `first` take no part. `at_least` has boxes that the classes already show.
+    With `rebase`, t-closeness compares with the rows that have a class; without, with the requirement's own table.
     """
-    if not _short(requirement, classes, first).any():
+    if not _short(requirement, classes, first, rebase).any():
         return classes
-    merged = _merge_until_met(table, requirement, classes, may_suppress, first, at_least)
+    merged = _merge_until_met(table, requirement, classes, may_suppress, first, at_least, rebase)
     if merged is None:  # not even all of them together stand
-        return drop_short(requirement, classes, first)
+        return drop_short(requirement, classes, first, rebase=rebase)
     if may_suppress:
-        dropped = drop_short(requirement, classes, first)
+        dropped = drop_short(requirement, classes, first, rebase=rebase)
         if (dropped == NO_CLASS).sum() <= may_suppress and table.loss(dropped) < table.loss(merged):
             return dropped
     return merged
@@ -75,13 +78,15 @@ def _merge_until_met(
     may_suppress: int,
     first: int,
     at_least: tuple[Array, Array] | None,
+    rebase: bool,
 ) -> Array | None:
     low, high = boxes(table.codes, classes, class_count(classes))
     if at_least:
         low, high = np.minimum(low, at_least[0][: len(low)]), np.maximum(high, at_least[1][: len(low)])
     count, partners = len(low), 0.5**PATIENT_ROUNDS
     while True:
-        constraints, (rows, starts) = requirement.against(classes != NO_CLASS).constraints, members(classes, count)
+        constraints = _in_force(requirement, classes, rebase).constraints
+        rows, starts = members(classes, count)
         sizes, lack = np.diff(starts), shortfalls(constraints, rows, starts)
         live = np.flatnonzero(sizes[first:]) + first
         if not (short := int(np.count_nonzero(lack[live]))):
@@ -104,8 +109,12 @@ def _merge_until_met(
         classes, partners = renumber(classes, into), min(2 * partners, count)
 
 
-def _short(requirement: Requirement, classes: Array, first: int) -> Array:
-    short = ~requirement.against(classes != NO_CLASS).met(classes) & (class_sizes(classes) > 0)
+def _in_force(requirement: Requirement, classes: Array, rebase: bool) -> Requirement:
+    return requirement.against(classes != NO_CLASS) if rebase else requirement
+
+
+def _short(requirement: Requirement, classes: Array, first: int, rebase: bool) -> Array:
+    short = ~_in_force(requirement, classes, rebase).met(classes) & (class_sizes(classes) > 0)
     short[:first] = False
     return short
 
