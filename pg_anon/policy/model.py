@@ -67,6 +67,7 @@ class ColumnPolicy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     value_weights: Annotated[
         list[Positive] | dict[str, Positive] | None, Traits(roles=SENSITIVE, quotes_source=True)
     ] = None
+    renamed_from: Annotated[Name | None, Traits()] = None
     accept: Annotated[Name | None, Traits(roles=("sensitive", "keep"))] = None
     note: Annotated[str | None, Traits(quotes_source=True)] = None
 
@@ -137,6 +138,11 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def class_size(self) -> int:
         """The fewest people in a new class."""
         return self.k + self.spare
+
+    @property
+    def is_full_domain(self) -> bool:
+        """Does every value of a column go to one level? The other methods label each class on its own."""
+        return self.method == "full-domain"
 
     @property
     def uses_buckets(self) -> bool:

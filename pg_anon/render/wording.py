@@ -2,7 +2,8 @@
 
 import shlex
 
-from pg_anon.policy.model import ColumnPolicy
+from pg_anon.policy.model import ColumnPolicy, Policy
+from pg_anon.policy.privacy import models_of
 from pg_anon.results.checks import Check
 from pg_anon.results.plan import Option, Plan
 
@@ -39,8 +40,7 @@ def treatment(rule: ColumnPolicy, hierarchy_versions: dict[str, int]) -> str:
     if rule.role == "keep":
         return "Released unchanged"
     if rule.role == "sensitive":
-        models = [f"{rule.diversity} l-diversity, l = {rule.l}"] * ((rule.l or 1) > 1)
-        models += [f"t-closeness, t = {rule.t}"] * (rule.t is not None)
+        models = [model.setting for model in models_of(rule)]
         return f"Released unchanged, with {' and '.join(models) or 'no diversity asked for'}"
     version = hierarchy_versions.get(rule.hierarchy or "")
     parts = {
@@ -62,9 +62,17 @@ def _step(step: object) -> str:
 
 def claim(check: Check) -> str:
     """What is true if a check passes."""
-    if check.check_name.endswith(("l-diversity", "t-closeness")):
+    if check.model:
         return f"{check.column_name} varies enough in every class ({check.check_name})"
     return CLAIMS.get(check.check_name, check.check_name.capitalize())
+
+
+def promises(policy: Policy, checks: list[Check], column: str) -> list[str]:
+    """What the checks of a sensitive column's models have shown, a sentence each."""
+    rule = policy.sensitive(column)
+    return [
+        check.model(rule).promise(column, check.unit) for check in checks if check.model and check.column_name == column
+    ]
 
 
 def remarks(option: Option) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from msgspec import Struct
 
 from pg_anon.columns import NUMBERS, Array, Column
 from pg_anon.engine.privacy.bins import kmeans_edges
@@ -13,15 +12,11 @@ from pg_anon.engine.privacy.constraints import MODELS, NO_T, Constraints, each_m
 from pg_anon.engine.rows import class_count, class_sizes, members, renumber
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import ColumnPolicy, Policy
+from pg_anon.policy.privacy import PrivacyModel, models_of
+from pg_anon.policy.requirement import SensitiveDecision
 
 MANY_VALUES = 20
 DEFAULT_BANDS = 10
-
-
-class SensitiveDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What was chosen from a sensitive column's data. A series stores it, so that later releases choose alike."""
-
-    edges: list[float] | None = None  # None where every value is a band of its own
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,10 @@ class SensitiveColumn:
     @property
     def l(self) -> int:
         return self.rule.l or 1
+
+    @property
+    def models(self) -> list[PrivacyModel]:
+        return models_of(self.rule)
 
     @property
     def band_count(self) -> int:
@@ -64,6 +63,16 @@ class Requirement:
         return any(sensitive.rule.t is not None for sensitive in self.sensitive_columns)
 
     @property
+    def depends_on_table(self) -> bool:
+        """Can leaving out one class make another fall short?"""
+        return any(model.depends_on_table for column in self.sensitive_columns for model in column.models)
+
+    @property
+    def is_monotone(self) -> bool:
+        """Does a class that satisfies the requirement still do so, whichever rows join it?"""
+        return all(model.is_monotone for column in self.sensitive_columns for model in column.models)
+
+    @property
     def decisions(self) -> dict[str, SensitiveDecision]:
         return {column.name: SensitiveDecision(edges=column.edges) for column in self.sensitive_columns}
 
@@ -72,9 +81,28 @@ class Requirement:
         sensitive_columns = [replace(sensitive, codes=sensitive.codes[rows]) for sensitive in self.sensitive_columns]
         return Requirement(self.k, None if self.person is None else self.person[rows], sensitive_columns, len(rows))
 
+    def withholding(self, masks: Mapping[str, Array]) -> "Requirement":
+        """With some values counted as NULL. Follow it with `against` to leave them out of the released table too.
+
+        Args:
+            masks: For any of the columns, bool [row]: is its value withheld? Other names are ignored.
+        """
+        columns = [
+            replace(column, codes=np.where(masks[column.name], np.int32(-1), column.codes))
+            if column.name in masks
+            else column
+            for column in self.sensitive_columns
+        ]
+        return replace(self, sensitive_columns=columns)
+
+    def only(self, name: str) -> "Requirement":
+        """What one sensitive column asks of any set of rows, however few people it has."""
+        columns = {column.name: column for column in self.sensitive_columns}
+        return Requirement(k=1, person=None, sensitive_columns=[columns[name]], rows=self.rows)
+
     def against(self, shown: Array) -> "Requirement":
         """For a release of only the rows in a mask: t-closeness compares with those."""
-        if not self.has_t:
+        if not self.depends_on_table:
             return self
         sensitive_columns = [
             replace(s, released=class_sizes(s.codes[shown], len(s.values))) for s in self.sensitive_columns
