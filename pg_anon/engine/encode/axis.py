@@ -1,4 +1,4 @@
-"""One quasi-identifier, whatever its type: cells in order, and the labels that can cover them."""
+"""One quasi-identifier, whatever its type: its cells in order, and the labels that can cover them."""
 
 from dataclasses import dataclass, field, replace
 
@@ -9,27 +9,47 @@ from pg_anon.columns import Array
 from pg_anon.engine.encode.line import Line
 from pg_anon.engine.encode.tree import Nodes
 
-STAR_LEVEL = -1  # how a decision names `*`, whose number moves when a hierarchy grows
+# A decision names `*` by this number, since its real level moves when a hierarchy grows.
+STAR_LEVEL = -1
 
 
 class QuasiDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What was chosen from a quasi-identifier's data. A series stores it, so that later releases choose alike."""
+    """What was chosen from a quasi-identifier's data. A series stores it, so that later releases choose alike.
+
+    Attributes:
+        step: The width to which the bounds of numbers and dates are rounded.
+        level: The one level that the whole column shows, where it has one.
+    """
 
     step: str | None = None
-    level: int | None = None  # the one level that the whole column shows, where it has one
+    level: int | None = None
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A cell is the narrowest label that a row may get. A label is a span (start, end) on the scale."""
+    """A quasi-identifier as the methods see it.
+
+    A cell is the narrowest label that a row may get, and a band is a run of cells that a higher level joins.
+    Every label is a span: a first and a last place on the scale.
+
+    Attributes:
+        name: The source column's name.
+        weight: How much the column counts in the loss.
+        scale: Turns spans into text and into loss.
+        spans: [level, cell, 2]: the band over each cell. Level 0 is the cell, and the last level is `*`.
+        free: May any run of cells be a label? Otherwise only the bands may.
+        floor: The number that the policy has for this axis's level 0.
+        ceiling: The highest level that a label may have, as the policy numbers it.
+        decision: What a series must remember about the column.
+    """
 
     name: str
     weight: float
     scale: Line | Nodes
-    spans: Array  # [level, cell, 2]: the band over each cell. Level 0 is the cell, and the last level is `*`.
-    free: bool  # may any run of cells be a label, or only the bands?
-    floor: int = 0  # the number that the policy has for level 0
-    ceiling: int | None = None  # the highest level that full-domain may choose, as the policy numbers it
+    spans: Array
+    free: bool
+    floor: int = 0
+    ceiling: int | None = None
     decision: QuasiDecision = field(default_factory=QuasiDecision)
 
     @property
@@ -38,16 +58,19 @@ class Axis:
 
     @property
     def height(self) -> int:
+        """The level of `*`."""
         return len(self.spans) - 1
 
     @property
     def highest_level(self) -> int:
+        """The highest level that the policy allows. Rows in different bands of it must not share a class."""
         return self.height if self.ceiling is None else min(self.height, self.ceiling - self.floor)
 
     def bands(self, level: int) -> Array:
         """Each cell's band at a level, numbered from 0 in the order of the cells."""
         spans = self.spans[level]
-        return np.cumsum(np.append(0, (spans[1:] != spans[:-1]).any(axis=1)), dtype=np.int32)
+        starts_a_band = (spans[1:] != spans[:-1]).any(axis=1)
+        return np.cumsum(np.append(0, starts_a_band), dtype=np.int32)
 
     def costs(self, level: int) -> Array:
         """The loss of each cell when shown at a level."""
@@ -58,6 +81,12 @@ class Axis:
         bands = self.bands(level)
         firsts = np.flatnonzero(np.diff(bands, prepend=-1))
         return replace(self, spans=self.spans[level:, firsts], floor=self.floor + level), bands
+
+    def band_or_star(self) -> "Axis":
+        """The same cells and scale, with only two labels for a row: its cell, or `*` if the policy allows that."""
+        levels = [0, self.height] if self.height else [0]
+        ceiling = None if self.highest_level == self.height else self.floor
+        return replace(self, spans=self.spans[levels], free=False, ceiling=ceiling)
 
     def enclose(self, start: Array, end: Array) -> tuple[Array, Array]:
         """The narrowest label over each span."""
@@ -76,4 +105,5 @@ class Axis:
     def cells_within(self, start: Array, end: Array) -> tuple[Array, Array]:
         """The first and last cell inside each span, or a neighbour where it holds none."""
         first = np.searchsorted(self.spans[0, :, 0], start).clip(max=self.cells - 1)
-        return first, np.maximum(first, np.searchsorted(self.spans[0, :, 1], end, side="right") - 1)
+        last = np.searchsorted(self.spans[0, :, 1], end, side="right") - 1
+        return first, np.maximum(first, last)

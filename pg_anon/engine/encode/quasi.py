@@ -80,12 +80,14 @@ def _axis(
         step = _lasting_step(column, rule, decision.step, may_grow=free)
         if len(column.values) > 1 or not free:  # one value says nothing of the range to come
             decision = replace(decision, step=step)
-        levels = level_steps(name, column, rule, hierarchy, step, floor + 1)
-        if free and rule.step is None and not floor and len(column.values) == 1:
+        levels = level_steps(name, column, rule, hierarchy, step, max(floor, ceiling or 0) + 1)
+        if free and rule.step is None and not floor and ceiling is None and len(column.values) == 1:
             levels = [rounding.EXACT]  # a value that everyone shares is no one's secret
         floor = min(floor, len(levels))
         edges = hierarchy.edges if isinstance(hierarchy, Bands) else []
-        line, spans = line_spans(name, column, rule, edges, levels[floor : floor + 1 if free else None], earlier)
+        line, spans = line_spans(
+            name, column, rule, edges, levels[floor : max(floor, ceiling or 0) + 1 if free else None], earlier
+        )
         return Axis(name, weight, line, spans, free, floor, ceiling, decision).coarsen(0)
 
     if isinstance(hierarchy, Bands | Dates) or (

@@ -46,6 +46,10 @@ class Table:
             codes[:, column] = bands[self.cells[:, column]]
         return Table(axes, codes)
 
+    def band_or_star(self) -> "Table":
+        """The same rows and cells, where every label is one cell or `*`. Spans mean the same in both tables."""
+        return Table([axis.band_or_star() for axis in self.axes], self.cells)
+
     def spans(self, classes: Array, at_least: Array | None = None) -> Array:
         """[class, column, 2]: the narrowest label over each class's rows, and over its span in `at_least`."""
         count = class_count(classes) if at_least is None else len(at_least)
