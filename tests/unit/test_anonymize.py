@@ -49,6 +49,43 @@ def test_timestamps_keep_their_zone():
     assert low <= moments[0] < moments[1] <= high
 
 
+def pairs(values, rule=None, **settings):
+    """The label and bounds of each value, when every value is there twice."""
+    frame = pd.DataFrame({"x": values}).iloc[[*range(len(values))] * 2]
+    policy = {"k": 2, "columns": {"x": QUASI | (rule or {"step": "month"})}} | settings
+    return [tuple(row) for row in pg_anon.anonymize(frame, policy).drop_duplicates().to_numpy()]
+
+
+def test_months_begin_at_midnight_in_the_policys_time_zone():
+    new_year = pd.to_datetime(["2023-12-31 23:30"], utc=True)
+    assert pairs(new_year)[0][0] == "2023-12"
+    first, last = pd.to_datetime(["2023-12-31 23:00:00.0", "2024-01-31 22:59:59.999999"], utc=True)
+    assert pairs(new_year, time_zone="Europe/Berlin") == [("2024-01", first, last)]
+    assert pairs(new_year.tz_localize(None), time_zone="Europe/Berlin")[0][0] == "2023-12"
+    with pytest.raises(UsageError, match="no time zone"):
+        pairs(new_year, time_zone="Berlin")
+
+
+def test_an_hour_that_occurs_twice_covers_both():
+    moments = pd.to_datetime(["2024-10-27 00:30", "2024-10-27 01:30"], utc=True)
+    [(_, low, high)] = pairs(moments, {"step": "hour"}, time_zone="Europe/Berlin")
+    assert low <= moments[0] < moments[1] <= high
+
+
+@pytest.mark.parametrize("day", [date(2024, 1, 5), pd.Timestamp("2024-01-05"), pd.Timestamp("2024-01-05", tz="UTC")])
+def test_dates_stay_dates_beside_a_marker_of_missing_values(day):
+    (label, low, _), missing = sorted(
+        pairs(["?", day], {"missing": ["?"], "step": "month"}), key=lambda row: pd.isna(row[0])
+    )
+    assert (label, low) == ("2024-01", day.replace(day=1))
+    assert pd.isna(list(missing)).all()
+
+
+def test_a_late_fraction_among_integers():
+    values = pd.Series([*range(1, 1001), 0.5], dtype=object)
+    assert pairs(values, {"step": "exact"})[0] == ("0.5", 0.5, 0.5)
+
+
 def test_nothing_of_the_index_or_the_order_survives():
     frame = pd.DataFrame(
         {"x": [1, 1, 1, 1], "s": pd.Categorical(list("baba"), list("abz")), "kept": [[2], [1], [1], [2]], "name": "n"},
