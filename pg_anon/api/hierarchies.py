@@ -14,7 +14,13 @@ from pg_anon.hierarchy.kinds import Hierarchy, Tree
 
 
 def save_hierarchy(dsn: Dsn, name: str, hierarchy: Hierarchy) -> HierarchyInfo:
-    """Store a `Tree`, or a rule: `Bands`, `Dates` or `Prefixes`."""
+    """Store a hierarchy, as a new version if one of that name exists and differs.
+
+    Args:
+        dsn: A connection string, a SQLAlchemy `Engine`, or None for libpq's environment.
+        name: What policies call it.
+        hierarchy: A `Tree`, or a rule: `Bands`, `Dates` or `Prefixes`.
+    """
     with editing_catalog(dsn) as conn:
         return _save(conn, name, hierarchy)
 
@@ -25,10 +31,25 @@ def _save(conn: Connection, name: str, hierarchy: Hierarchy) -> HierarchyInfo:
 
 
 def import_hierarchy(
-    dsn: Dsn, name: str, path: str | Path, *, header: bool | None = None, delimiter: str | None = None
+    dsn: Dsn,
+    name: str,
+    path: str | Path,
+    *,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    encoding: str = "UTF-8",
 ) -> HierarchyInfo:
-    """From a CSV file with a line for each value: the value, then its ever wider groups."""
-    return save_hierarchy(dsn, name, read_tree(path, header, delimiter))
+    """Store a hierarchy from a CSV file.
+
+    Args:
+        dsn: A connection string, a SQLAlchemy `Engine`, or None for libpq's environment.
+        name: What policies call it.
+        path: A file with a line for each value: the value, then its ever wider groups.
+        header: Is the first line a header? Needed only where the file leaves that in doubt.
+        delimiter: A character, or "comma", "semicolon", "tab" or "bar". Needed only where that is in doubt.
+        encoding: The name of the file's encoding, such as "windows-1252" or "utf-16".
+    """
+    return save_hierarchy(dsn, name, read_tree(path, header, delimiter, encoding))
 
 
 def build_hierarchy(
@@ -40,7 +61,16 @@ def build_hierarchy(
     table: str | None = None,
     column: str | None = None,
 ) -> HierarchyInfo:
-    """From a query with a column for each level, a query of children and parents, or a column's frequencies."""
+    """Store a tree made from the database's own tables, in one of three ways.
+
+    Args:
+        dsn: A connection string, a SQLAlchemy `Engine`, or None for libpq's environment.
+        name: What policies call it.
+        levels_query: A SELECT of each value and its ever wider groups.
+        parents_query: A SELECT of each child and its parent.
+        table: With `column`, groups that column's values by how common they are.
+        column: A column of `table`.
+    """
     if [bool(levels_query), bool(parents_query), bool(table or column)].count(True) != 1 or bool(table) != bool(column):
         raise UsageError("A hierarchy is built one way.", "Give one query, or a table and a column.")
     with editing_catalog(dsn) as conn:
@@ -51,12 +81,13 @@ def build_hierarchy(
 
 
 def get_hierarchy(dsn: Dsn, name: str) -> Hierarchy:
+    """The latest version of the hierarchy called `name` in the database `dsn`."""
     with open_catalog(dsn) as conn:
         return hierarchies.load(conn, name)[0]
 
 
 def export_hierarchy(dsn: Dsn, name: str) -> str:
-    """The CSV text that `import_hierarchy` reads."""
+    """The tree called `name` in the database `dsn`, as the CSV text that `import_hierarchy` reads."""
     hierarchy = get_hierarchy(dsn, name)
     if not isinstance(hierarchy, Tree):
         raise UsageError(f'Hierarchy "{name}" is a rule, and lists no values.', "See it with `pg-anon hierarchy show`.")
@@ -64,10 +95,12 @@ def export_hierarchy(dsn: Dsn, name: str) -> str:
 
 
 def list_hierarchies(dsn: Dsn = None) -> list[HierarchyInfo]:
+    """The hierarchies in the database `dsn`, by name."""
     with open_catalog(dsn) as conn:
         return hierarchies.describe_all(conn)
 
 
 def drop_hierarchy(dsn: Dsn, name: str) -> None:
+    """Remove the hierarchy called `name` from the database `dsn`. One that a policy uses is refused."""
     with editing_catalog(dsn) as conn:
         hierarchies.drop(conn, name)

@@ -37,6 +37,7 @@ def hierarchy() -> None:
     "--header/--no-header", default=None, help="Is the first line a header? Needed only where that is unclear."
 )
 @click.option("--delimiter", metavar="CHAR", help="Comma, semicolon or tab. Needed only where that is unclear.")
+@click.option("--encoding", default="UTF-8", show_default=True, metavar="NAME", help="Such as windows-1252 or utf-16.")
 @options.common
 def import_(dsn: str | None, as_json: bool, name: str, file: str, **layout: Any) -> None:
     """Store a CSV file with a line for each value: the value, then its ever wider groups.

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 NUMBER = r"^-?\d+(\.\d+)?(e[-+]?\d+)?$"
-# Also after a semicolon, tab or line break, where a spreadsheet in another locale starts a new cell despite the quotes.
+# A formula may also start after a semicolon, tab or line break: there a spreadsheet in another locale starts a new
+# cell, despite the quotes.
 FORMULA = r'(^|[;\t\r\n])([\pZ"]*[-=+@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])'
 # What a spreadsheet would store as something else: 1-5, 2024-03 and 3/4 as dates, 02139 and 1E5 as other numbers.
 RETYPED = (
@@ -22,11 +23,11 @@ class CsvWriter:
         self._file, self._numbers, self._mark_text = file, numbers, mark_text
         self.retyped: set[str] = set()
         header = _quoted(_defused(pa.array(names))).to_pylist()
-        file.write(BOM_UTF8 + ",".join(header).encode() + b"\r\n")  # without the mark, Excel does not read UTF-8
+        file.write(BOM_UTF8 + ",".join(header).encode() + b"\r\n")  # Excel reads UTF-8 only after this mark.
 
     def write_table(self, table: Any) -> None:
         cells = [self._cells(name, table[name].combine_chunks()) for name in table.column_names]
-        null = '""' if len(cells) == 1 else ""  # or its line would be blank, and be skipped
+        null = '""' if len(cells) == 1 else ""  # Readers would skip a blank line.
         lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace", null_replacement=null)
         self._file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\r\n")[0].as_buffer())
         self._file.write(b"\r\n")

@@ -8,7 +8,7 @@ from pg_anon.hierarchy.kinds import ROOT, Tree
 
 RARE_GROUP = "(other)"
 RARE_SHARE = 0.01
-RARE_COUNT = 20  # a label never names a value that fewer rows have, however small the table
+RARE_COUNT = 20  # A group's label never names a value that fewer rows have, however small the table.
 DOMINANT_SHARE = 0.2
 GROUP_SIZE = 3
 
@@ -43,8 +43,9 @@ def tree_from_levels(rows: Iterable[Sequence[object]]) -> Tree:
 
 
 def tree_from_parents(rows: Iterable[Sequence[object]]) -> Tree:
-    """Each row is a child and its parent; a top node has NULL, itself or no row. A lone top node is the root.
+    """Each row is a child and its parent.
 
+    A top node has NULL or itself for a parent, or has no row. If there is only one, it is the root.
     Data may hold an inner node, such as a diagnosis coded only to its chapter, so each also gets a leaf under itself.
     """
     parents: dict[str, str | None] = {}
@@ -55,13 +56,14 @@ def tree_from_parents(rows: Iterable[Sequence[object]]) -> Tree:
             child = str(row[0])
             parent = None if row[1] is None or str(row[1]) == child else str(row[1])
             if parents.setdefault(child, parent) != parent:
-                raise UsageError(f'"{child}" has two parents in the query\'s result.', "Return one row for each child.")
+                raise UsageError(f'"{child}" has two parents.', "Keep one row for each child, with the child first.")
     inner = dict.fromkeys(parent for parent in parents.values() if parent is not None)
     lineages = [_lineage(node, parents) for node in parents | inner if node != ROOT]
     return Tree(without_root([(path[0], *path) if path[0] in inner else path for path in lineages]))
 
 
 def _lineage(node: str, parents: Mapping[str, str | None]) -> Path:
+    """The node and its ancestors, from the node up."""
     lineage = [node]
     while (parent := parents.get(lineage[-1])) is not None:
         if parent in lineage:
@@ -82,7 +84,7 @@ def tree_by_frequency(counts: Mapping[str, int]) -> Tree:
     named = [value for value in ranked if counts[value] >= max(RARE_COUNT, RARE_SHARE * total)]
     dominant = [value for value in named if counts[value] >= DOMINANT_SHARE * total]
     common = named[len(dominant) :]
-    if len(common) % GROUP_SIZE == 1:  # a group of one would hide nothing
+    if len(common) % GROUP_SIZE == 1:  # A group of one would hide nothing.
         common.pop()
     paths: list[Path] = [(value,) for value in dominant]
     for start in range(0, len(common), GROUP_SIZE):

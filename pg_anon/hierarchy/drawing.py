@@ -5,7 +5,8 @@ from itertools import islice
 
 from pg_anon.hierarchy.kinds import ROOT, UNLISTED, Bands, Dates, Hierarchy, Prefixes, Tree
 
-Branch = dict[tuple[str, bool], "Branch"]  # by label and whether it is a leaf
+# The children of a node, each under its label and whether it is a leaf, since a leaf may be named like a group.
+Branch = dict[tuple[str, bool], "Branch"]
 
 
 def draw(hierarchy: Hierarchy, limit: int | None = None) -> str:
@@ -38,7 +39,8 @@ def _draw_tree(tree: Tree, limit: int | None) -> list[str]:
         root.setdefault((tree.other, False), {})[UNLISTED, True] = {}
     if not limit:
         return [ROOT, *_branch_lines(root, len(tree.paths) + 1)]
-    for width in range(min(limit, len(tree.paths) + 1), 0, -1):  # fewer children each, so that every level still shows
+    # Showing fewer children of each node, in place of cutting off the end, keeps every level in sight.
+    for width in range(min(limit, len(tree.paths) + 1), 0, -1):
         lines = [ROOT, *islice(_branch_lines(root, width), limit)]
         if len(lines) <= limit:
             return lines

@@ -10,15 +10,21 @@ from pg_anon import limits
 from pg_anon.errors import UsageError
 
 ROOT = "*"
-UNLISTED = "(any other value)"  # drawn and exported as the leaf of the node that takes unlisted values
+# The group that takes unlisted values is drawn and exported with this leaf.
+UNLISTED = "(any other value)"
 DATE_UNITS = ("hour", "day", "month", "quarter", "year", "decade")
 
 
 class Tree(Struct, frozen=True, tag="tree", tag_field="kind"):
-    """Each path runs from a leaf up to the node under the root. Paths may differ in length."""
+    """A hierarchy that lists its values.
+
+    Attributes:
+        paths: For each value, the value and then its ever wider groups, without the root. Lengths may differ.
+        other: The label of a group, directly under the root, that takes the values which no path lists.
+    """
 
     paths: list[tuple[str, ...]]
-    other: str | None = None  # the top-level node that takes values which no path lists
+    other: str | None = None
 
     def __post_init__(self) -> None:
         if not self.paths:
@@ -32,10 +38,15 @@ class Tree(Struct, frozen=True, tag="tree", tag_field="kind"):
 
 
 class Bands(Struct, frozen=True, tag="bands", tag_field="kind"):
-    """Number bands: a level for each width, narrowest first, then one level that the edges cut."""
+    """Bands of numbers.
+
+    Attributes:
+        widths: A level for each, narrowest first. Each is a multiple of the one before.
+        edges: One more level, in which each edge starts a band. No band of any level crosses an edge.
+    """
 
     widths: list[int | float] = []
-    edges: list[int | float] = []  # each edge starts a band
+    edges: list[int | float] = []
 
     def __post_init__(self) -> None:
         if not all(map(math.isfinite, self.widths + self.edges)) or not (self.widths or self.edges):
@@ -50,7 +61,11 @@ class Bands(Struct, frozen=True, tag="bands", tag_field="kind"):
 
 
 class Dates(Struct, frozen=True, tag="dates", tag_field="kind"):
-    """Calendar periods: a level for each unit, shortest first."""
+    """Calendar periods.
+
+    Attributes:
+        units: A level for each, shortest first, from "hour", "day", "month", "quarter", "year" and "decade".
+    """
 
     units: list[str]
 
@@ -60,10 +75,15 @@ class Dates(Struct, frozen=True, tag="dates", tag_field="kind"):
 
 
 class Prefixes(Struct, frozen=True, tag="prefixes", tag_field="kind"):
-    """Codes cut to ever shorter prefixes: a level for each length, longest first."""
+    """Codes cut to ever shorter prefixes.
+
+    Attributes:
+        lengths: A level for each, longest first.
+        digits: The length of numeric codes. Shorter ones are padded with zeros, and longer ones lose their end.
+    """
 
     lengths: list[int]
-    digits: int | None = None  # for numeric codes: pad with zeros to this many digits, and drop what follows them
+    digits: int | None = None
 
     def __post_init__(self) -> None:
         falling = self.lengths == sorted(set(self.lengths), reverse=True)

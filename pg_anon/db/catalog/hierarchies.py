@@ -17,7 +17,7 @@ class HierarchyInfo:
     name: str
     kind: str
     version: int
-    leaves: int | None  # None for a rule
+    leaves: int | None  # A rule lists no values, and has None.
     used_by: list[str]
 
 
@@ -64,7 +64,7 @@ def _paths(name: str, nodes: list[list[Any]]) -> list[tuple[str, ...]]:
     paths = []
     for node, _, label, is_value in nodes:
         if is_value:
-            path = [label] * (node in branches)  # a value with children is also a leaf under itself
+            path = [label] * (node in branches)  # A value with children is also a leaf under itself.
             while node is not None and len(path) <= 2 * limits.HIERARCHY_DEPTH:
                 node, label = by_id[node]
                 path.append(label)
@@ -78,13 +78,13 @@ def _paths(name: str, nodes: list[list[Any]]) -> list[tuple[str, ...]]:
 
 
 def save(conn: Connection, name: str, hierarchy: Hierarchy) -> None:
-    """As a new version, unless it is the same."""
+    """Store the hierarchy as a new version, unless the stored one is the same."""
     if not name:
         raise UsageError("The hierarchy has no name.", "Give it one.")
     try:
         if load(conn, name)[0] == hierarchy:
             return
-    except UsageError:  # there is none yet, or a broken one
+    except UsageError:  # There is none yet, or a broken one, which this one replaces.
         pass
     rule = {key: item for key, item in msgspec.structs.asdict(hierarchy).items() if item and key != "paths"}
     conn.execute(
@@ -100,7 +100,7 @@ def save(conn: Connection, name: str, hierarchy: Hierarchy) -> None:
 def _save_nodes(conn: Connection, name: str, tree: Tree) -> None:
     branches: dict[tuple[int | None, str], int] = {}
     count = 0
-    # Foreign keys are checked by plans that were made while the table was small.
+    # Foreign keys are checked by plans made while the table was small, which would scan it once for every node.
     conn.execute("SET LOCAL enable_seqscan = off")
     with conn.cursor().copy("COPY pganon.hierarchy_node (hierarchy, id, parent, label, is_value) FROM STDIN") as copy:
         for path in tree.paths:
