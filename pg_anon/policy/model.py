@@ -1,5 +1,6 @@
 """What to release and how well to protect it. The same model backs TOML files, the catalog and the API."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -158,6 +159,11 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
             diversity=column.diversity or self.diversity or ("frequency" if self.uses_buckets else "distinct"),
             c=column.c or self.c or DEFAULT_C,
         )
+
+    def former_names(self, earlier: Collection[str]) -> dict[str, str]:
+        """For each column that an earlier policy with these columns also had, the name that it had there."""
+        names = {name: name if name in earlier else rule.renamed_from for name, rule in self.columns.items()}
+        return {name: former for name, former in names.items() if former is not None and former in earlier}
 
     def to_dict(self) -> dict[str, Any]:
         """In the TOML form, without the settings that have their default."""
