@@ -28,7 +28,9 @@ def small_blocks(monkeypatch):
 @pytest.mark.parametrize("requirement", REQUIREMENTS, ids=str)
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10**6), rows=st.integers(1, 600), k=st.integers(2, 30), effort=st.sampled_from(EFFORTS))
-def test_every_row_is_placed_if_the_table_as_a_whole_stands(small_blocks, requirement, seed, rows, k, effort):
+def test_every_row_is_placed_if_the_table_as_a_whole_satisfies_the_requirement(
+    small_blocks, requirement, seed, rows, k, effort
+):
     task = task_for(*people(seed, rows), k=k, effort=effort, **requirement)
     classes = repaired(task)
     assert task.requirement.against(classes != NO_CLASS).met(classes).all()
@@ -59,7 +61,7 @@ def test_the_result_owes_nothing_to_row_order_or_threads(small_blocks, effort, r
 
 @pytest.mark.parametrize("effort", EFFORTS)
 @pytest.mark.parametrize("rows", [0, 1, 4, 200])
-def test_newcomers_that_cannot_stand_come_back_short(effort, rows):
+def test_newcomers_that_can_form_no_class_come_back_short(effort, rows):
     frame, columns = cloud(1000)
     frame["illness"] = np.where(frame.index < 200, "flu", "none")
     task = task_for(frame, columns | {"illness": SENSITIVE}, effort=effort, t=0.1)
@@ -98,7 +100,7 @@ def test_tight_clusters_are_found(small_blocks):
     assert (classes.reshape(64, 5) == classes[::5, None]).all() and classes.max() == 63
 
 
-def test_an_outlier_borrows_from_a_large_cell_and_leaves_the_rest_alone():
+def test_an_outlier_borrows_from_a_large_set_of_equal_rows_and_leaves_the_rest_alone():
     task = task_for(pd.DataFrame({"job": ["nurse"] * 10_000 + ["clerk"]}), {"job": QUASI})
     classes = repaired(task)
     assert class_sizes(classes)[classes[-1]] <= 11
@@ -123,7 +125,7 @@ def test_nearly_every_row_of_a_rare_value_makes_a_class():
     assert repaired(task_for(frame, columns | {"test": SENSITIVE}, l=2)).max() + 1 >= 18
 
 
-def test_a_column_that_decides_the_secret_is_the_only_one_given_up(small_blocks):
+def test_a_column_that_decides_the_sensitive_value_is_the_only_one_given_up(small_blocks):
     frame, columns = cloud(4000)
     frame["side"] = np.where(frame.x0 < 0.5, "left", "right")
     task = task_for(frame, columns | {"side": SENSITIVE}, l=2)

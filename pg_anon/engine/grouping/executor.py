@@ -11,13 +11,18 @@ from pg_anon.errors import UsageError
 
 Result = TypeVar("Result")
 DISTRIBUTION = "pg-anon-publish"
-PATIENCE = 10  # seconds
-IN_FLIGHT = 32  # blocks
+PATIENCE = 10  # the seconds to wait for a Dask scheduler, and then for its first worker
+IN_FLIGHT = 32  # the most blocks that are submitted and not yet collected
 
 
 @contextmanager
 def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    """Threads on this machine, or the workers of a Dask scheduler. The release is the same either way."""
+    """Threads on this machine, or the workers of a Dask scheduler. The release is the same either way.
+
+    Args:
+        jobs: How many threads to run. The default is one for each core.
+        scheduler: The address of a Dask scheduler, to use in place of threads.
+    """
     if scheduler is None:
         threads = ThreadPoolExecutor(jobs or os.cpu_count())
         try:

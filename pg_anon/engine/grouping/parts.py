@@ -1,64 +1,62 @@
 """Grouping a table that is too large for the memory budget, one range of quasi-identifiers at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.axis import Axis
+from pg_anon.engine.grouping.blocks import cut_blocks, join_blocks
 from pg_anon.engine.grouping.task import Grouping, Task
-from pg_anon.engine.rows import class_count, compact, offset
+from pg_anon.engine.rows import compact
 
 SAMPLE_ROWS = 20_000
 
 
 def group_in_parts(method: Callable[[Task], Grouping], task: Task, part_rows: int | None) -> Grouping:
-    """Only one part at a time is spread out for the method. `None` is no limit."""
+    """Run a method on one part of the table after another, so that its working memory is that of one part.
+
+    Args:
+        method: Groups the rows of a task.
+        task: The whole table.
+        part_rows: The most rows in one part, or None for no limit.
+    """
     total = len(task.table)
     if part_rows is None or total <= part_rows:
         return method(task)
-    classes, count, done, parts = np.full(total, NO_CLASS, np.int32), 0, 0, 0
-    for rows in _cut(task, np.arange(total, dtype=np.int32), part_rows):
-        part = replace(
-            task,
-            table=task.table.take(rows),
-            requirement=task.requirement.take(rows),
-            may_suppress=task.may_suppress * len(rows) // total,
-            advance=lambda _: None,
-        )
-        found = compact(method(part).classes)
-        classes[rows] = offset(found, count)
-        count, done, parts = count + class_count(found), done + len(rows), parts + 1
-        task.advance(done / total)
-    return Grouping(classes, details={"parts": parts})
+    parts = list(cut_blocks(np.arange(total, dtype=np.int32), part_rows, partial(_lower_half, task)))
+    classes = np.full(total, NO_CLASS, np.int32)
+    results = (compact(method(task.take(rows)).classes) for rows in parts)
+    join_blocks(classes, parts, results, advance=task.advance)
+    return Grouping(classes, details={"parts": len(parts)})
 
 
-def _cut(task: Task, rows: Array, part_rows: int) -> Iterator[Array]:
-    if len(rows) <= part_rows:
-        yield rows
-        return
-    below = _halves(task, rows)
-    yield from _cut(task, rows[below], part_rows)
-    yield from _cut(task, rows[~below], part_rows)
-
-
-def _halves(task: Task, rows: Array) -> Array:
-    """The cut that few classes would want to cross, and that leaves each side able to meet the requirement."""
-    some = rows[:: len(rows) // SAMPLE_ROWS + 1]
-    table, requirement = task.table.take(some), replace(task.requirement.take(some), k=1)
-    best, most = None, 0.0
+def _lower_half(task: Task, rows: Array) -> Array:
+    """Cut at a column's median, where few classes would want to cross and each side can meet the requirement."""
+    sample = rows[:: len(rows) // SAMPLE_ROWS + 1]
+    table = task.table.take(sample)
+    requirement = replace(task.requirement.take(sample), k=1)
+    best, best_merit = None, 0.0
     for column, axis in enumerate(table.axes):
         cells = table.codes[:, column]
-        middle = int(np.median(cells))
-        for edge in (middle, middle + 1):
-            below = cells < edge
-            share = min(below.mean(), 1 - below.mean())
-            if share and requirement.met(below.astype(np.int32)).all():
-                last, first = axis.spans[0, cells[below].max()], axis.spans[0, cells[~below].min()]
-                crossing = axis.scale.cost(*axis.enclose(last[:1], first[1:]))[0]
-                whole = axis.scale.cost(*axis.enclose(axis.spans[0, [cells.min()], 0], axis.spans[0, [cells.max()], 1]))
-                if (merit := share * axis.weight * (crossing + whole[0])) > most:
-                    best, most = (column, edge), merit
+        median = int(np.median(cells))
+        for edge in (median, median + 1):
+            lower = cells < edge
+            smaller_share = min(lower.mean(), 1 - lower.mean())
+            if not smaller_share or not requirement.met(lower.astype(np.int32)).all():
+                continue
+            crossing = _label_cost(axis, cells[lower].max(), cells[~lower].min())
+            merit = smaller_share * axis.weight * (crossing + _label_cost(axis, cells.min(), cells.max()))
+            if merit > best_merit:
+                best, best_merit = (column, edge), merit
     if best is None:
         return np.arange(len(rows)) % 2 == 0
-    return task.table.cells[rows, best[0]] < best[1]
+    column, edge = best
+    return task.table.cells[rows, column] < edge
+
+
+def _label_cost(axis: Axis, first: int, last: int) -> float:
+    """The loss of the narrowest label over a run of cells."""
+    return float(axis.scale.cost(*axis.enclose(axis.spans[0, [first], 0], axis.spans[0, [last], 1]))[0])

@@ -13,16 +13,25 @@ from pg_anon.policy.model import Policy
 
 @dataclass(frozen=True)
 class Task:
+    """Rows to group into classes."""
+
     table: Table
     requirement: Requirement
     policy: Policy  # for the method, effort, delta and seed
-    may_suppress: int  # rows
+    may_suppress: int  # the most rows that may be left without a class
     executor: Executor  # runs independent blocks, on threads or on a Dask cluster
     advance: Callable[[float], None] = lambda done: None  # takes the share of the work that is done
+
+    def take(self, rows: Array) -> "Task":
+        """The task for some of the rows, with their share of the suppression. It reports no progress."""
+        may_suppress = self.may_suppress * len(rows) // max(len(self.table), 1)
+        return Task(self.table.take(rows), self.requirement.take(rows), self.policy, may_suppress, self.executor)
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """A method's proposal. Its classes may still fall short; the recoding then merges them or leaves them out."""
+
     classes: Array  # int32 [row]: any numbers from 0 up, or NO_CLASS
-    levels: list[int] | None = None  # full-domain: each axis's level. Its short classes are left out, never merged.
+    levels: list[int] | None = None  # each axis's level, under full-domain
     details: dict[str, Any] = field(default_factory=dict)  # for the DBA, as JSON, with no source value in it

@@ -1,97 +1,105 @@
-"""Independent blocks of rows that are near in the quasi-identifiers, each as diverse as its groups must be."""
+"""Where the bucket methods cut a table: into blocks of near rows, each as diverse as its classes must be."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.costs import LabelCosts, span_cost
+from pg_anon.engine.grouping.blocks import cut_blocks, join_blocks
 from pg_anon.engine.grouping.executor import run_in_order
 from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.jit import kernel
 from pg_anon.engine.methods.buckets.balance import Quota
-from pg_anon.engine.rows import class_count, offset
 
-JOBS = 64  # blocks travel in batches, because each job carries a copy of the space
-SAMPLE = 512
+BATCHES = 64  # Blocks go to the workers in so many batches, because each batch carries a copy of the label costs.
+SAMPLE_ROWS = 512  # So many rows choose a cut.
 LEAST_SHARE = 1 / 32  # of a part's rows, on each side of its cut
-PASSES = 6
-CROSSING = 20  # a cut is worth half if one row in so many must cross it: each of those widens a whole group
-SUPPLY = 0.25  # a block has at least this share of the values that groups of the least size would need
+PASSES = 6  # over the rows, to balance a cut
+CROSSING = 20  # A cut is worth half if one row in so many must cross it, since each of those widens a whole class.
+SUPPLY = 0.25  # A block has at least this share of the values that classes of the least size would need.
 
 
 def run_blocks(task: Task, work: Callable[..., Array], blocks: list[Array], *by_row: Array) -> Array:
-    """[row]: its class, numbered across the blocks. `work` takes a block's part of each array."""
-    classes, count = np.full(len(by_row[0]), NO_CLASS, np.int32), 0
-    step = -(-len(blocks) // JOBS)
-    jobs = [blocks[start : start + step] for start in range(0, len(blocks), step)]
-    calls = ((work, list(map(len, job)), *(each.take(np.concatenate(job), axis=0) for each in by_row)) for job in jobs)
-    for done, found in enumerate(run_in_order(task.executor, _run_job, calls)):
-        classes[np.concatenate(jobs[done])] = offset(found, count)
-        count += class_count(found)
-        if 2 * len(classes) > len(task.table):  # and not a later round with the rows left over
-            task.advance(done / len(jobs))
+    """[row]: its class, numbered across the blocks. `work` takes a block's part of each array in `by_row`."""
+    classes = np.full(len(by_row[0]), NO_CLASS, np.int32)
+    per_batch = -(-len(blocks) // BATCHES)
+    batches = [blocks[start : start + per_batch] for start in range(0, len(blocks), per_batch)]
+    rows = [np.concatenate(batch) for batch in batches]
+    calls = (
+        (work, [len(block) for block in batch], *(array.take(batch_rows, axis=0) for array in by_row))
+        for batch, batch_rows in zip(batches, rows, strict=True)
+    )
+    is_main_round = 2 * len(classes) > len(task.table)  # Later rounds, on the rows left over, report no progress.
+    advance = task.advance if is_main_round else lambda done: None
+    join_blocks(classes, rows, run_in_order(task.executor, _run_batch, calls), advance=advance)
     return classes
 
 
-def _run_job(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Array:
-    parts, count = [], 0
-    for block in zip(*(np.split(each, np.cumsum(sizes[:-1], dtype=int)) for each in by_row), strict=True):
-        found = work(*block)
-        parts.append(offset(found, count))
-        count += class_count(found)
-    return np.concatenate(parts)
+def _run_batch(work: Callable[..., Array], sizes: list[int], *by_row: Array) -> Array:
+    classes = np.empty(sum(sizes), np.int32)
+    blocks = np.split(np.arange(len(classes)), np.cumsum(sizes[:-1], dtype=int))
+    join_blocks(classes, blocks, (work(*(array[rows] for array in by_row)) for rows in blocks))
+    return classes
 
 
 class Cutter:
-    """`size` is that of a group."""
+    """Cuts where that saves most loss, and moves rows across each cut until no band crowds either side."""
 
     def __init__(self, label_costs: LabelCosts, codes: Array, bands: Array, quota: Quota, size: int) -> None:
-        self.label_costs, self.codes = label_costs, codes
+        """`codes` and `bands` have each row's cells and sensitive bands, and `size` is that of a class."""
+        self.label_costs = label_costs
+        self.codes = codes
+        # Some columns ask only for so many different values; the others limit each band to 1 / ratio of the rows.
         self.counted = [(bands[:, column], l) for column, l in enumerate(quota.l) if l > 1 and not quota.ratio[column]]
         bands, self.ratio = _limit_nulls(bands[:, quota.ratio > 0], quota.ratio[quota.ratio > 0], size)
+        # A slot numbers the bands of all those columns in one sequence.
         widths = bands.max(axis=0, initial=-1) + 1
         self.slots = np.ascontiguousarray(np.where(bands < 0, -1, bands + np.cumsum(widths) - widths), np.int32)
         self.counts = np.zeros((2, widths.sum()), np.int64)
 
-    def blocks(self, most_rows: int) -> list[Array]:
-        """The rows of each block, in their given order."""
-        blocks, parts = [], [np.arange(len(self.codes))]
-        while parts:
-            rows = parts.pop()
-            if len(rows) <= most_rows:
-                blocks.append(rows)
-                continue
-            offsets = self._choose(rows, max(LEAST_SHARE, most_rows / 4 / len(rows)))
-            high, slots = offsets > 0, self.slots.take(rows, axis=0)
-            if self._surplus(slots, high):
-                _rebalance(slots, self.ratio, high, self.counts, np.argsort(np.abs(2 * offsets - 1), kind="stable"))
-            parts += [rows.compress(high), rows.compress(~high)]
-        return blocks
+    def blocks(self, most_rows: int, pools: list[Array] | None = None) -> list[Array]:
+        """The rows of each block, in their given order. No block has rows of two `pools`, which list their rows."""
+        lower_half = partial(self._lower_half, most_rows)
+        pools = pools or [np.arange(len(self.codes))]
+        return [block for pool in pools for block in cut_blocks(pool, most_rows, lower_half)]
+
+    def _lower_half(self, most_rows: int, rows: Array) -> Array:
+        offsets = self._choose(rows, max(LEAST_SHARE, most_rows / 4 / len(rows)))
+        high = offsets > 0
+        slots = self.slots.take(rows, axis=0)
+        if self._surplus(slots, high):
+            outward = np.argsort(np.abs(2 * offsets - 1), kind="stable")
+            _rebalance(slots, self.ratio, high, self.counts, outward)
+        return ~high
 
     def _choose(self, rows: Array, share: float) -> Array:
-        """[row]: how far above the cut it lies. The best cut that leaves each side enough people and bands."""
-        some = rows[:: max(len(rows) // SAMPLE, 1)]
+        """[row]: how far it lies above the best cut that leaves each side enough people, bands and share of rows."""
+        some = rows[:: max(len(rows) // SAMPLE_ROWS, 1)]
         sample, slots = self.codes.take(some, axis=0), self.slots.take(some, axis=0)
         last_low, saved = _best_cuts(self.label_costs, np.sort(sample, axis=0), int(share * len(some)) + 1)
         counted = [(codes, l) for codes, l in self.counted if _has_distinct(codes, rows, l)]
-        best, most = np.arange(len(rows)) % 2, -1.0
+        best, best_worth = np.arange(len(rows)) % 2, -1.0
         for column in np.argsort(-saved, kind="stable"):
-            if saved[column] <= most:
+            if saved[column] <= best_worth:
                 break
             high = sample[:, column] > last_low[column]
             worth = saved[column] / (1 + CROSSING * self._surplus(slots, high) / min(high.sum(), (~high).sum()))
-            if worth > most:
+            if worth > best_worth:
                 offsets = self.codes[:, column][rows] - last_low[column]
                 sides = offsets > 0, offsets <= 0
                 if all(_has_distinct(codes, rows[side], l) for codes, l in counted for side in sides):
-                    best, most = offsets, worth
+                    best, best_worth = offsets, worth
         return best
 
     def _surplus(self, slots: Array, high: Array) -> float:
         """The rows by which bands pass their limits, on both sides of a cut."""
         crowded, filled = _crowded(slots, self.ratio, high, self.counts, 1.0)
-        return float((crowded[:, 2:] - (filled / self.ratio).T[crowded[:, 1]]).clip(0).sum()) if len(crowded) else 0
+        if not len(crowded):
+            return 0
+        limits = (filled / self.ratio).T[crowded[:, 1]]
+        return float((crowded[:, 2:] - limits).clip(0).sum())
 
 
 def _has_distinct(codes: Array, rows: Array, l: int) -> bool:
@@ -149,12 +157,8 @@ def _crowded(slots: Array, ratio: Array, high: Array, counts: Array, share: floa
                     ratio[column] * below > share * filled[0, column]
                     or ratio[column] * above > share * filled[1, column]
                 ):
-                    crowded[found, 0], crowded[found, 1], crowded[found, 2], crowded[found, 3] = (
-                        slot,
-                        column,
-                        below,
-                        above,
-                    )
+                    crowded[found, 0], crowded[found, 1] = slot, column
+                    crowded[found, 2], crowded[found, 3] = below, above
                     found += 1
                 counts[0, slot] = counts[1, slot] = 0
     return crowded[:found], filled
@@ -172,7 +176,8 @@ def _rebalance(slots: Array, ratio: Array, high: Array, counts: Array, outward: 
         excess, moved = np.inf, False
         for place in range(-1, len(outward)):
             row = outward[place]
-            step = 0 if place < 0 else -1 if high[row] else 1  # what the high side gains; first see where we stand
+            # `step` is what the high side gains. The first turn moves no row, and so measures the excess as it is.
+            step = 0 if place < 0 else -1 if high[row] else 1
             after = 0.0
             for band in range(len(crowded)):
                 column = crowded[band, 1]
@@ -190,7 +195,10 @@ def _rebalance(slots: Array, ratio: Array, high: Array, counts: Array, outward: 
                     if slots[row, column] >= 0:
                         filled[0, column] -= step
                         filled[1, column] += step
-                high[row], above, excess, moved = step > 0, above + step, after, True
+                high[row] = step > 0
+                above += step
+                excess = after
+                moved = True
             if excess == 0:
                 break
         if not moved:

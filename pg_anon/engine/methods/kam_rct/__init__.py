@@ -1,4 +1,8 @@
-"""k-anonymity by clustering restrained by a threshold."""
+"""k-anonymity by clustering restrained by a threshold.
+
+`paper.py` has the published steps. `search.py` has the efforts `normal` and `max`, which grow classes (`growth.py`)
+and then move rows between them (`local_search.py`). Both see rows as `points.py` lays them out, a block at a time.
+"""
 
 import numpy as np
 
@@ -7,7 +11,9 @@ from pg_anon.engine.methods.kam_rct import paper, search
 
 
 def group(task: Task) -> Grouping:
-    """Rows that cannot be made to stand come back in short classes."""
+    """Group a task's rows. A row that no class can take comes back as a class of one, for the shared repair."""
     if not len(task.table):
         return Grouping(np.empty(0, np.int32))
-    return (paper if task.policy.effort == "paper" else search).group(task)
+    if task.policy.effort == "paper":
+        return paper.group(task)
+    return search.group(task)

@@ -6,38 +6,52 @@ from typing import Any
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.blocks import join_blocks
 from pg_anon.engine.grouping.executor import run_in_order
 from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.methods.kam_rct.points import Geometry, Points
 from pg_anon.engine.privacy.constraints import Constraints
-from pg_anon.engine.rows import class_count, offset
+from pg_anon.engine.rows import class_count
+
+ALMOST_DONE = 0.99  # The shares of the work are estimates, so only `finish` reports that all of it is done.
 
 
 class Job:
+    """The classes found so far. Their numbers are below `count`, and may have gaps."""
+
     def __init__(self, task: Task, classes: Array) -> None:
-        self.task, self.classes, self.count = task, classes, class_count(classes)
-        self.geometry, self.constraints = Geometry.of(task.table), task.requirement.constraints
+        self.task = task
+        self.classes = classes
+        self.count = class_count(classes)
+        self.geometry = Geometry.of(task.table)
+        self.constraints = task.requirement.constraints
         self._done = 0.0
 
     def run(
-        self,
-        work: Callable[..., Array],
-        blocks: list[Array],
-        arguments: Iterable[tuple[Any, ...]],
-        progress: float,
+        self, work: Callable[..., Array], blocks: list[Array], arguments: Iterable[tuple[Any, ...]], share: float
     ) -> None:
-        """Give each block's rows the classes that `work(points, needs, *arguments)` finds for them."""
-        calls = ((*self._block(rows), *more) for rows, more in zip(blocks, arguments, strict=False))
-        for rows, found in zip(blocks, run_in_order(self.task.executor, work, calls), strict=True):
-            self.classes[rows] = offset(found, self.count)
-            self.count += class_count(found)
-            self._done = min(self._done + progress / len(blocks), 0.99)
+        """Give each block's rows the classes that `work(points, constraints, *arguments)` finds for them.
+
+        Args:
+            work: Runs on a worker, and numbers its block's classes from 0.
+            blocks: The rows of each block.
+            arguments: The further arguments for each block.
+            share: About how much of the whole job this is.
+        """
+        before = self._done
+
+        def advance(done: float) -> None:
+            self._done = min(before + share * done, ALMOST_DONE)
             self.task.advance(self._done)
 
+        calls = ((*self._block(rows), *more) for rows, more in zip(blocks, arguments, strict=False))
+        results = run_in_order(self.task.executor, work, calls)
+        self.count = join_blocks(self.classes, blocks, results, self.count, advance)
+
     def finish(self, rows: Array) -> Array:
-        """Those of the rows that no class would take become classes of their own, for `settle` to merge."""
-        left = rows[self.classes[rows] == NO_CLASS]
-        self.classes[left] = self.count + np.arange(len(left))
+        """Each row's class. Those of `rows` that no class would take become classes of one, for the shared repair."""
+        unplaced = rows[self.classes[rows] == NO_CLASS]
+        self.classes[unplaced] = self.count + np.arange(len(unplaced))
         self.task.advance(1.0)
         return self.classes
 
@@ -54,5 +68,6 @@ class Job:
 
 
 def renumbered(classes: Array) -> Array:
-    """The classes of one block, numbered from 0 with no gaps."""
-    return np.unique(np.append(NO_CLASS, classes), return_inverse=True)[1][1:].astype(np.int32) - 1
+    """The classes of one block, numbered from 0 with no gaps. Unlike `compact`, its time is that of the block."""
+    _, places = np.unique(np.append(NO_CLASS, classes), return_inverse=True)
+    return places[1:].astype(np.int32) - 1

@@ -5,8 +5,10 @@ import numpy as np
 from pg_anon.columns import Array
 from pg_anon.engine.jit import float32, inner, int32, int64
 
-ZERO, FAR = float32(0), float32(1e30)
-VECTOR = 32  # arrays are padded to a multiple of this, so that no loop ends in scalar steps
+ZERO = float32(0)
+FAR = float32(1e30)  # A cost from here up rules a choice out. Unlike infinity, it can be multiplied by 0.
+INFINITY = float32(np.inf)
+VECTOR = 32  # Arrays are padded to a multiple of this, so that no loop ends in scalar steps.
 
 
 @inner
@@ -35,8 +37,14 @@ def add_widths(costs: Array, lows: Array, highs: Array, low: float, high: float,
 
 @inner
 def place_of_least(values: Array) -> int:
-    """Floats become integers in the same order, with the place in the lowest bits, so one minimum finds both."""
-    bits, mask, least = values.view(np.int32), int32(VECTOR - 1), int32(2**31 - 1)
+    """The place of the least value, or of one that differs from it only in the lowest bits.
+
+    The compiler has vector instructions for a minimum, but not for its place. So each float becomes an integer that
+    sorts the same way, with the place in its lowest bits, and one minimum finds both.
+    """
+    bits = values.view(np.int32)
+    least = int32(2**31 - 1)
+    mask = int32(VECTOR - 1)
     while mask < len(values) - 1:
         mask = int32(2 * mask + 1)
     for place in range(len(values)):
