@@ -29,7 +29,7 @@ def numbers(*classes):
 @pytest.mark.parametrize("requirement", REQUIREMENTS, ids=str)
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10**6), rows=st.integers(1, 400), share=st.sampled_from([0, 0.05]))
-def test_classes_stay_whole_and_all_that_remain_stand(requirement, seed, rows, share):
+def test_classes_stay_whole_and_all_that_remain_satisfy_the_requirement(requirement, seed, rows, share):
     task, rng = task_for(*people(seed, rows), **requirement), np.random.default_rng(seed)
     before = rng.integers(rng.integers(rows) + 1, size=rows, dtype=np.int32)
     after = repair(task.table, task.requirement, before, int(share * rows))
@@ -68,7 +68,7 @@ def test_boxes_already_shown_count():
     assert groups(repair(table, requirement, numbers(0, 0, 1, 1, 2), at_least=(low, high))) == [[0, 1, 4], [2, 3]]
 
 
-def test_what_nothing_can_cure_does_not_take_standing_classes_with_it():
+def test_what_nothing_can_cure_does_not_take_sound_classes_with_it():
     table, requirement = line(range(6), "abaaaa", l=2, diversity="frequency")
     assert groups(repair(table, requirement, numbers(0, 0, 1, 1, 2, 2))) == [[0, 1]]
 
@@ -82,7 +82,7 @@ def test_many_short_classes_do_not_end_in_one(requirement):
     assert task.requirement.met(compact(classes)).all() and class_sizes(classes).max() < 500
 
 
-def test_a_long_chain_of_equal_rows_is_settled():
+def test_a_long_chain_of_equal_rows_is_repaired():
     table, requirement = line(np.zeros(200_000, int))
     assert class_sizes(compact(repair(table, requirement, np.arange(200_000, dtype=np.int32)))).min() >= 2
 

@@ -9,7 +9,6 @@ covering. A class that has shown nothing has a span that starts after its end, o
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.axis import Axis
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.parts import group_in_parts
-from pg_anon.engine.grouping.pools import find_pools, is_capped
+from pg_anon.engine.grouping.pools import find_pools, is_capped, keep_pools_apart
 from pg_anon.engine.grouping.repair import drop_short, repair
 from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.privacy.requirement import Requirement
@@ -55,6 +54,19 @@ class Recoding(ABC):
 
         Returns:
             Each row's class, numbered from 0, which satisfies the requirement by itself; or NO_CLASS if it must wait.
+        """
+
+    @abstractmethod
+    def repair_new(self, table: Table, requirement: Requirement, classes: Array) -> Array:
+        """Merge or leave out the short ones among classes that have not been released yet.
+
+        Args:
+            table: The rows.
+            requirement: Over the same rows. t-closeness is measured against its `released` table as it is.
+            classes: Each row's class, or NO_CLASS, which it keeps. No class mixes pools.
+
+        Returns:
+            Each row's class, which satisfies the requirement, or NO_CLASS.
         """
 
     @abstractmethod
@@ -107,14 +119,19 @@ class LocalRecoding(Recoding):
 
     def first_classes(self, method: Method, task: Task, part_rows: int | None) -> tuple[Table, Array, dict[str, Any]]:
         grouping = group_in_parts(method, task, part_rows)
-        classes = repair(task.table, task.requirement, compact(grouping.classes), task.may_suppress)
+        classes = repair(
+            task.table, task.requirement, keep_pools_apart(task.table, grouping.classes), task.may_suppress
+        )
         return task.table, compact(classes), grouping.details
 
     def new_classes(self, method: Method, task: Task, part_rows: int | None) -> Array:
         if len(task.table) < task.requirement.k:
             return np.full(len(task.table), NO_CLASS, np.int32)
-        proposed = compact(group_in_parts(method, task, part_rows).classes)
-        return compact(repair(task.table, task.requirement, proposed, rebase=False))
+        proposed = keep_pools_apart(task.table, group_in_parts(method, task, part_rows).classes)
+        return compact(self.repair_new(task.table, task.requirement, proposed))
+
+    def repair_new(self, table: Table, requirement: Requirement, classes: Array) -> Array:
+        return repair(table, requirement, classes, rebase=False)
 
     def series_table(self, table: Table) -> Table:
         return table
@@ -143,10 +160,13 @@ class FullDomainRecoding(Recoding):
     def new_classes(self, method: Method, task: Task, part_rows: int | None) -> Array:
         if len(task.table) < task.requirement.k:
             return np.full(len(task.table), NO_CLASS, np.int32)
-        return compact(drop_short(task.requirement, self.pools(task.table), rebase=False))
+        return compact(self.repair_new(task.table, task.requirement, self.pools(task.table)))
+
+    def repair_new(self, table: Table, requirement: Requirement, classes: Array) -> Array:
+        return drop_short(requirement, classes, rebase=False)
 
     def series_table(self, table: Table) -> Table:
-        return Table([_band_or_star(axis) for axis in table.axes], table.cells)
+        return table.band_or_star()
 
     def pools(self, table: Table) -> Array:
         return number_equal_rows(table.codes)[0]  # A series encodes its table at its levels, so a cell is a band.
@@ -157,14 +177,7 @@ class FullDomainRecoding(Recoding):
 
 def recoding_for(policy: Policy) -> Recoding:
     """The recoding that the policy's method produces."""
-    return FullDomainRecoding() if policy.method == "full-domain" else LocalRecoding()
-
-
-def _band_or_star(axis: Axis) -> Axis:
-    """The axis without its middle levels. If the policy forbids `*`, the band is all that is left."""
-    if axis.height <= 1:
-        return axis
-    return replace(axis, spans=axis.spans[[0, -1]], ceiling=axis.floor if is_capped(axis) else None)
+    return FullDomainRecoding() if policy.is_full_domain else LocalRecoding()
 
 
 def _covers(outer: Array, inner: Array) -> Array:
