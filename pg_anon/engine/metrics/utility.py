@@ -1,4 +1,4 @@
-"""How far an analyst's counts from a release are from the source's.
+"""How far the counts of an analyst who has only a release's labels are from the source's.
 
 The analyst spreads each released row evenly over what its label covers. Only rounded shares leave this module:
 an exact distance, set beside the release, could give away the value of one row that was left out.
@@ -18,8 +18,8 @@ from pg_anon.engine.encode.table import Table
 from pg_anon.results.utility import QueryError, Utility
 
 BINS = 12
-MOST_TABLES = 30  # of each kind
-SMALLEST_COUNT = 0.005  # as a share of the rows; the relative error of a smaller count says little
+MOST_TABLES_OF_A_KIND = 30
+SMALLEST_COUNT = 0.005  # The relative error of a count below this share of the rows says little.
 PRECISIONS = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0)
 
 
@@ -46,17 +46,15 @@ def measure_utility(
         for axis, cells in zip(table.axes, table.codes.T, strict=True)
     }
     sensitive_columns = {name: _bin_sensitive(source[name], release[name]) for name in sensitive}
-    precision = next((step for step in PRECISIONS if step * len(table) >= k), 1.0)
-
-    def rounded(share: float) -> float:
-        return round(round(share / precision) * precision, 3)
-
-    moved, singles = {}, []
+    precision = precision_for(len(table), k)
+    moved = {}
+    singles = []
     for name, column in (quasi | sensitive_columns).items():
         true = np.bincount(column.source, minlength=column.shares.shape[1])
         estimated = np.bincount(column.release, minlength=len(column.shares)) @ column.shares
-        moved[name] = rounded(np.abs(true / true.sum() - estimated / estimated.sum()).sum() / 2)
-        singles += [(true, estimated)] * (name in quasi)
+        moved[name] = round_share(np.abs(true / true.sum() - estimated / estimated.sum()).sum() / 2, precision)
+        if name in quasi:
+            singles.append((true, estimated))
     errors = []
     for group_by, tables in (
         ("one quasi-identifier", singles),
@@ -69,14 +67,24 @@ def measure_utility(
         true, estimated = np.concatenate([np.empty((2, 0)), *tables], axis=1)
         if (large := true >= max(k, SMALLEST_COUNT * len(table))).any():
             typical = np.quantile(np.abs(estimated[large] / true[large] - 1), [0.5, 0.9])
-            errors.append(QueryError(group_by, int(large.sum()), *map(rounded, typical)))
+            errors.append(QueryError(group_by, int(large.sum()), *(round_share(share, precision) for share in typical)))
     return Utility(moved, errors, precision, BINS, SMALLEST_COUNT)
+
+
+def precision_for(rows: int, k: int) -> float:
+    """The finest round share of so many rows that still covers k of them."""
+    return next((step for step in PRECISIONS if step * rows >= k), 1.0)
+
+
+def round_share(share: float, precision: float) -> float:
+    """The nearest multiple of `precision`, without the stray digits of a float."""
+    return round(round(share / precision) * precision, 3)
 
 
 def _cross_tables(pairs: list[tuple[_Binned, _Binned]]) -> list[tuple[Array, Array]]:
     """The true and the estimated counts of each pair's bins."""
     tables = []
-    for one, other in Random(0).sample(pairs, min(len(pairs), MOST_TABLES)):
+    for one, other in Random(0).sample(pairs, min(len(pairs), MOST_TABLES_OF_A_KIND)):
         both, rows = np.unique(one.release.astype(np.int64) * len(other.shares) + other.release, return_counts=True)
         first, second = np.divmod(both, len(other.shares))
         estimated = ((one.shares[first].T * rows) @ other.shares[second]).ravel()
@@ -90,7 +98,8 @@ def _bins(counts: Array) -> Array:
     present = counts[1:] > 0
     if present.sum() <= BINS:
         bins = (np.cumsum(present) - 1).clip(min=0)
-    else:  # runs with about equal numbers of rows
+    else:
+        # Each bin is a run of cells with about the same number of rows.
         middles = (np.cumsum(counts[1:]) - counts[1:] / 2) / counts[1:].sum()
         bins = (middles * BINS).clip(max=BINS - 1)
     return np.append(0, bins + 1).astype(np.int8)
@@ -122,7 +131,13 @@ def _widths(axis: Axis, counts: Array) -> Array:
 
 
 def _bin_sensitive(source: Column, release: Column) -> _Binned:
+    true, released, count = bin_values(source, release)
+    return _Binned(true, released, np.eye(count))
+
+
+def bin_values(source: Column, release: Column) -> tuple[Array, Array, int]:
+    """For a column that is released unchanged: the bin of each source row and released row, and how many bins."""
     values = np.union1d(source.values, release.values)
     true, released = (np.append(np.searchsorted(values, each.values) + 1, 0)[each.codes] for each in (source, release))
     bins = _bins(np.bincount(true, minlength=len(values) + 1))
-    return _Binned(bins[true], bins[released], np.eye(bins[-1] + 1))
+    return bins[true], bins[released], int(bins[-1]) + 1
