@@ -2,7 +2,7 @@
 
 CREATE OR REPLACE FUNCTION pganon._is_publisher() RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT pg_has_role(session_user, nspowner, 'MEMBER') FROM pg_namespace WHERE nspname = 'pganon'
+    SELECT pganon._acts_as(quote_ident(session_user)::regrole, nspowner) FROM pg_namespace WHERE nspname = 'pganon'
 $$;
 
 -- One new version for each transaction that changes anything.

@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION pganon._may_request(policy_name text) RETURNS boolean
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT pganon._is_publisher() OR EXISTS (
         SELECT FROM pganon.requester JOIN pg_roles ON rolname = role
-        WHERE policy = policy_name AND pg_has_role(session_user, pg_roles.oid, 'MEMBER')
+        WHERE policy = policy_name AND pganon._acts_as(quote_ident(session_user)::regrole, pg_roles.oid)
     )
 $$;
 

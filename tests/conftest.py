@@ -55,8 +55,11 @@ def cli(db):
     from pg_anon.cli import main
 
     def run(*args, login=db, input=None):
-        return CliRunner().invoke(
-            main, list(map(str, args)), input, login.environment, catch_exceptions=False, prog_name="pg-anon"
+        environment = login.environment | {"PG_ANON_DEBUG": "1"}
+        result = CliRunner().invoke(
+            main, list(map(str, args)), input, environment, catch_exceptions=False, prog_name="pg-anon"
         )
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
 
     return run

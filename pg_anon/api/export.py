@@ -9,7 +9,7 @@ import pyarrow as pa
 from pg_anon.columns import NUMBERS
 from pg_anon.db.catalog import log
 from pg_anon.db.catalog.install import open_catalog
-from pg_anon.db.connection import Connection, Dsn
+from pg_anon.db.connection import Connection, Dsn, require_writable
 from pg_anon.db.release import checks, publication
 from pg_anon.db.release.export import arrow_schema, stream
 from pg_anon.db.source.relation import Source, open_source
@@ -34,26 +34,30 @@ def export(
 ) -> Export:
     """Verify a release, write the very rows that were verified, and log it. On any error `output` stays as it was.
 
+    `name` is the release. `format` defaults to the suffix of `output`. `progress` hears of each stage.
     `mark_text` puts an apostrophe before CSV text that a spreadsheet would take for a date or a number.
     """
-    chosen, stages = format or Path(output).suffix.lower().removeprefix("."), Progress(progress)
+    chosen = format or Path(output).suffix.lower().removeprefix(".")
+    stages = Progress(progress)
     if chosen not in ("csv", "parquet"):
         raise UsageError(f"The format of {output} is not known.", "End it in .csv or .parquet, or give --format.")
     if mark_text and chosen != "csv":
         raise UsageError("--mark-text is for CSV; Parquet keeps its types.", "Drop it.")
 
     with replacing(output) as file, open_catalog(dsn) as conn:
+        require_writable(conn)  # Every export is logged.
         with conn.transaction():
             conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             published = publication.require(conn, name)
             _refuse_unless_released(published)
             with stages.stage("verify"):
                 verification = _verify(conn, published.name)
-            entry, release = log.entries(conn, published.name)[-1], open_source(conn, published.relation)
+            entry = log.entries(conn, published.name)[-1]
+            release = open_source(conn, published.relation)
             rows = entry.figures["rows_published"]
             with stages.stage("export"):
                 warnings = _write(conn, release, file, chosen, mark_text, rows, stages)
-        _refuse_unless_released(publication.require(conn, published.name))  # it may have been withdrawn meanwhile
+        _refuse_unless_released(publication.require(conn, published.name))  # It may have been withdrawn meanwhile.
         file.flush()
         path = str(Path(output).expanduser().absolute())
         log.add_event(conn, published.release, "export", f"{rows} rows as {chosen} to {path}")
@@ -92,7 +96,7 @@ def _verify(conn: Connection, name: str) -> Verification:
 def _write(
     conn: Connection, release: Source, file: BinaryIO, format: str, mark_text: bool, rows: int, stages: Progress
 ) -> list[str]:
-    """Returns warnings."""
+    """Write the rows, and return the warnings about how they were written."""
 
     def copy_to(writer: Any, schema: Any) -> None:
         done = 0

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from pg_anon.db import sessions
 from pg_anon.db.catalog import log
 from pg_anon.db.catalog.install import open_catalog
-from pg_anon.db.connection import Dsn, connect, lock
+from pg_anon.db.connection import Dsn, connect, lock, require_writable
 from pg_anon.db.release import checks, publication, storage
 from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import Diversity
 from pg_anon.policy.output import require_columns
+from pg_anon.policy.requirement import table_requirement
 from pg_anon.policy.validation import parse_policy
 from pg_anon.results.checks import Verification
 from pg_anon.results.withdrawal import Withdrawal
@@ -29,7 +31,11 @@ def verify(
     diversity: Diversity | None = None,
     c: float | None = None,
 ) -> Verification:
-    """Check a release against its own requirement, or any table against the one given. A failed check is no error."""
+    """Check a release against its own requirement, or any table against the one given. A failed check is no error.
+
+    Give the `name` of a release, or else a `table` with its `quasi`, `sensitive` and `person` columns. `k`, `l`, `t`,
+    `diversity` and `c` then mean what they do in a policy.
+    """
     requirement = {"k": k, "l": l, "t": t, "diversity": diversity, "c": c}
     if name:
         if table or quasi or sensitive or person or any(item is not None for item in requirement.values()):
@@ -49,26 +55,22 @@ def verify(
     if len(dict(roles)) < len(set(roles)):
         raise UsageError("A column has two roles.", "Name each in one of --quasi, --sensitive and --person.")
     policy = parse_policy(requirement | {"columns": {column: {"role": role} for column, role in roles}})
-    rules = [
-        {"column": column} | {key: getattr(policy.sensitive(column), key) for key in ("l", "t", "diversity", "c")}
-        for column in sensitive
-    ]
     with connect(dsn) as conn, conn.transaction(force_rollback=True):
         source = open_source(conn, table)
         require_columns(policy, source.columns, str(source))
-        wanted = {"k": k, "quasi": list(quasi), "person": person, "sensitive": rules}
-        return Verification.of(checks.of_table(conn, source.oid, wanted))
+        return Verification.of(checks.of_table(conn, source.oid, table_requirement(policy)))
 
 
 def releases(dsn: Dsn = None, name: str | None = None) -> list[log.LogEntry]:
-    """The release log, oldest first."""
+    """The release log, oldest first: all of it, or that of the release `name`."""
     with open_catalog(dsn) as conn:
         return log.entries(conn, name and publication.require(conn, name).name)
 
 
 def withdraw(dsn: Dsn, name: str) -> Withdrawal:
-    """Take the rows and every grant away. The ledger stays, so the next release continues the series."""
+    """Take away the rows and every grant of the release `name`. The ledger stays, so the series can continue."""
     with open_catalog(dsn) as conn:
+        require_writable(conn)
         with conn.transaction():
             name = publication.require(conn, name).name
             lock(conn, f"release {name}")
@@ -76,5 +78,6 @@ def withdraw(dsn: Dsn, name: str) -> Withdrawal:
             publication.withdraw(conn, published)
             log.add_event(conn, published.release, "withdraw")
             dependents = publication.dependents(conn, published.relation)
+        readers = sessions.still_reading(conn, [published.relation, published.storage])
         storage.vacuum(conn, [published.storage])
-    return Withdrawal(name, published.relation, dependents)
+    return Withdrawal(name, published.relation, dependents, readers)

@@ -19,7 +19,7 @@ def main(dsn: str | None) -> None:
 
     \b
     Exit codes: 0 done, 1 the privacy requirement is not or cannot be met,
-                2 bad usage or policy, 3 database trouble.
+                2 bad usage or policy, 3 database trouble, 4 a fault in pg-anon.
 
     \b
     Example:

@@ -1,13 +1,16 @@
 """What the commands share: --dsn, --json, lists, and turning errors into messages and exit codes."""
 
 import csv
-from collections.abc import Callable
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from pg_anon.cli.output import print_json
-from pg_anon.errors import PgAnonError, UsageError
+from pg_anon.errors import PgAnonError, UnexpectedError, UsageError
 from pg_anon.policy.model import EFFORTS
 
 Decorator = Callable[[Any], Any]
@@ -47,7 +50,7 @@ effort_option = click.option(
 )
 resource_options = together(
     click.option("--jobs", type=int, metavar="N", help="Threads to use. Default: one for each core."),
-    click.option("--memory", metavar="SIZE", help="Memory budget, such as 4GB. Default: the machine's."),
+    click.option("--memory", metavar="SIZE", help="Memory budget, such as 4GB. Default: the machine's or container's."),
 )
 
 
@@ -69,21 +72,29 @@ def flattened(_: click.Context, __: click.Parameter, lists: tuple[list[Any], ...
     return [item for items in lists for item in items]
 
 
+@contextmanager
+def _as_known_errors() -> Iterator[None]:
+    try:
+        yield
+    except (PgAnonError, BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
+        raise
+    except MemoryError:
+        raise UsageError("There is not enough memory.", "Set --memory to what is free.") from None
+    except OSError as error:
+        raise UsageError(f"{error.filename or 'A file'}: {error.strerror or error}.", "Check the path.") from None
+    except Exception as error:
+        if os.environ.get("PG_ANON_DEBUG"):
+            traceback.print_exc()
+        raise UnexpectedError.of(error) from None
+
+
 class Command(click.Command):
     """Ends with one message and the right exit code, where a traceback would help no one."""
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            try:
+            with _as_known_errors():
                 return super().invoke(context)
-            except MemoryError:
-                raise UsageError("There is not enough memory.", "Set --memory to what is free.") from None
-            except BrokenPipeError:
-                raise
-            except OSError as error:
-                raise UsageError(
-                    f"{error.filename or 'A file'}: {error.strerror or error}.", "Check the path."
-                ) from None
         except PgAnonError as error:
             click.echo(f"Error: {error}", err=True)
             if context.params.get("as_json"):

@@ -9,7 +9,7 @@ import click
 import pg_anon
 from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table
-from pg_anon.errors import PrivacyError
+from pg_anon.errors import PrivacyError, UnexpectedError
 from pg_anon.policy.model import Diversity
 
 COLUMNS: dict[str, Any] = {"type": options.Listed(), "multiple": True, "callback": options.flattened}
@@ -92,10 +92,16 @@ def withdraw(dsn: str | None, as_json: bool, name: str) -> None:
     result = pg_anon.withdraw(dsn, name)
     if as_json:
         return print_json(result)
-    depending = f" These depend on it, and a materialized view keeps its copy: {', '.join(result.dependents)}."
-    return click.echo(
-        f"Withdrew {result.relation}: its rows and grants are gone." + depending * bool(result.dependents)
-    )
+    if result.sessions:
+        click.echo(
+            f"Withdrew {result.relation}, but these can still read it until their transaction ends: "
+            f"{', '.join(result.sessions)}. pg_terminate_backend() ends a session."
+        )
+    else:
+        click.echo(f"Withdrew {result.relation}: its rows and grants are gone.")
+    if result.dependents:
+        click.echo(f"These depend on it, and a materialized view keeps its copy: {', '.join(result.dependents)}.")
+    return None
 
 
 @click.command(cls=options.Command)
@@ -113,6 +119,11 @@ def worker(dsn: str | None, as_json: bool, **settings: Any) -> None:
     logging.getLogger("pg_anon").setLevel(logging.INFO)
     served = pg_anon.worker(dsn, **settings)
     failed = sum(bool(request.error) for request in served)
-    print_json(served) if as_json else click.echo(f"{len(served) - failed} done, {failed} failed.")
+    if as_json:
+        print_json(served)
+    else:
+        click.echo(f"{len(served) - failed} done, {failed} failed.")
+    if any(request.unexpected for request in served):
+        sys.exit(UnexpectedError.exit_code)
     if failed:
         sys.exit(PrivacyError.exit_code)

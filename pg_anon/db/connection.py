@@ -1,100 +1,171 @@
-"""Connections with pinned settings, and errors that never repeat a cell's value."""
+"""Connections that pin their settings for each transaction, and leave nothing behind it.
 
+Behind a pooler such as PgBouncer, the next transaction on the same server session may be another client's. So the
+settings and the role are SET LOCAL, and temporary objects are dropped before each commit.
+"""
+
+import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import psycopg
-from psycopg import errors
+from psycopg import IsolationLevel, errors
+from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row
-from psycopg.sql import SQL, Composed, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier
 
-from pg_anon.errors import ConnectionLostError, DatabaseError, PgAnonError, UsageError
+from pg_anon.db import failures, sessions
+from pg_anon.db.engines import open_libpq
+from pg_anon.errors import DatabaseError
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-Connection: TypeAlias = psycopg.Connection[Any]
 Query: TypeAlias = str | SQL | Composed
 Dsn: TypeAlias = "str | Engine | None"
 
 OLDEST_SERVER = 14
-SEARCH_PATH = "pg_catalog, pg_temp"
+LONGEST_WAIT = "10min"  # This is the lock_timeout of a role that has none.
 SETTINGS = {
+    # These decide how a value prints, and so how it is grouped and hashed.
     "TimeZone": "UTC",
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
     "extra_float_digits": "3",
     "bytea_output": "hex",
     "standard_conforming_strings": "on",
-    "row_security": "off",  # an error, in place of silently missing rows
-    "default_transaction_isolation": "read committed",  # so that what follows a lock sees what came before it
-    "idle_in_transaction_session_timeout": "0",  # the transaction waits while the engine works
-    "lock_timeout": "10min",
+    "row_security": "off",  # Rows that a policy would hide raise an error, and do not silently go missing.
+    "idle_in_transaction_session_timeout": "0",  # The transaction waits while the engine works.
     "jit": "off",
     "work_mem": "128MB",
 }
-# Classes of error whose messages name objects and resources only.
-SAFE_TO_SHOW = ("08", "0A", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57", "58")
+# A read-only transaction reads its source more than once, and must get the rows in the same order each time.
+READ_ONLY_SETTINGS = {"synchronize_seqscans": "off", "max_parallel_workers_per_gather": "0"}
+NEEDS_NO_TRANSACTION = re.compile(r"\s*(VACUUM|(CREATE|DROP) DATABASE)\b")
+SESSION = """
+    SELECT pg_catalog.current_schemas(false), pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool,
+           pg_catalog.pg_backend_pid(), pg_catalog.current_setting('statement_timeout'),
+           pg_catalog.current_setting('lock_timeout'), pg_catalog.current_setting('transaction_timeout', true)"""
+
+
+class _Cursor(psycopg.RawCursor[Any]):
+    """Gives a lone statement a transaction of its own, so that the pinned settings apply to it too."""
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+        conn = self.connection
+        if conn.info.transaction_status == TransactionStatus.IDLE:
+            text = query.as_bytes(conn) if isinstance(query, Composable) else query
+            if not NEEDS_NO_TRANSACTION.match(text.decode() if isinstance(text, bytes) else text):
+                with conn.transaction():
+                    return super().execute(query, params, **options)
+        return super().execute(query, params, **options)
+
+
+class Connection(psycopg.Connection[Any]):
+    """What `connect` yields. Parameters are written $1, $2, and a temporary object lasts for one transaction."""
+
+    users_path: str  # The search path that the session came with.
+    is_read_only: bool
+    is_pooled: bool
+    timeouts: failures.Timeouts
+    _settings: dict[str, str]
+
+    @contextmanager
+    def transaction(self, savepoint_name: str | None = None, force_rollback: bool = False) -> Iterator[Any]:
+        """As in psycopg. The outermost block also pins the settings, and drops the temporary objects at its end."""
+        is_outermost = self.info.transaction_status == TransactionStatus.IDLE
+        with super().transaction(savepoint_name, force_rollback) as transaction:
+            if is_outermost:
+                self.timeouts.transaction_start = time.monotonic()
+                # SET takes no snapshot, unlike set_config(), so the caller can still choose an isolation level.
+                pins = [SQL("SET LOCAL {} = {}").format(SQL(name), to) for name, to in self._settings.items()]
+                self.execute(SQL("; ").join([SQL("SET LOCAL search_path = pg_catalog, pg_temp"), *pins]))
+            yield transaction
+            if is_outermost and not force_rollback and not self.is_read_only:
+                self.execute("DISCARD TEMP")
+
+    def act_as(self, role: str) -> None:
+        """Run all later statements as `role`."""
+        self._settings["role"] = role
+        # VACUUM runs outside any transaction, so only a role of the session reaches it.
+        scope = "LOCAL" if self.is_pooled else "SESSION"
+        self.execute(SQL("SET {} ROLE {}").format(SQL(scope), Identifier(role)))
+
+    def _prepare_session(self) -> None:
+        if self.info.server_version < OLDEST_SERVER * 10_000:
+            raise DatabaseError("The server is too old.", f"Use PostgreSQL {OLDEST_SERVER} or later.")
+        self.autocommit = True
+        self.prepare_threshold = None
+        self.isolation_level = IsolationLevel.READ_COMMITTED  # What follows a lock must see what came before it.
+        with super().transaction():
+            self.execute("SET client_encoding = 'UTF8'")  # Poolers keep this setting apart for each client.
+            schemas, self.is_read_only, process, statement, wait, transaction = self.execute(SESSION).fetchall()[0]
+            checks_client = self._accepts("SET LOCAL client_connection_check_interval = '1s'")
+            self.is_pooled = process != self.info.backend_pid  # A pooler makes up the number that it tells the client.
+            if not self.is_pooled:
+                self.execute("SET idle_session_timeout = 0")
+                self._accepts("SET temp_buffers = '256MB'")  # It is too late once a session has used a temporary table.
+        self.users_path = ", ".join(Identifier(schema).as_string() for schema in schemas)
+        self.timeouts = failures.Timeouts(statement, LONGEST_WAIT if wait == "0" else wait, transaction or "0")
+        self._settings = SETTINGS | {"lock_timeout": self.timeouts.lock}
+        if checks_client:  # This frees the locks of a killed client, and not every platform has it.
+            self._settings["client_connection_check_interval"] = "1s"
+        if self.is_read_only:
+            self._settings |= READ_ONLY_SETTINGS
+            self.isolation_level = IsolationLevel.REPEATABLE_READ
+        self.cursor_factory = _Cursor
+
+    def _accepts(self, setting: str) -> bool:
+        with suppress(errors.InvalidParameterValue), super().transaction():
+            self.execute(setting)
+            return True
+        return False
 
 
 @contextmanager
 def connect(dsn: Dsn) -> Iterator[Connection]:
-    """In autocommit mode. With no DSN, libpq's environment decides."""
-    try:
-        with _open(dsn) as conn:
-            conn.autocommit, conn.cursor_factory, conn.prepare_threshold = True, psycopg.RawCursor, None
-            _pin_settings(conn)
-            yield conn
-    except psycopg.Error as error:
-        raise explain(error) from None
+    """Connect through a connection string, a SQLAlchemy Engine or, with None, libpq's environment.
+
+    Any error of the server's leaves the block as a `PgAnonError` that repeats no cell's value.
+    """
+    with open_libpq(dsn) as libpq:
+        conn = Connection(libpq)
+        conn.timeouts = failures.Timeouts()
+        try:
+            with conn:
+                conn._prepare_session()
+                yield conn
+        except psycopg.Error as error:
+            raise failures.explain(error, conn.timeouts) from None
 
 
-def _open(dsn: Dsn) -> Connection:
-    if dsn is not None and not isinstance(dsn, str):
-        if dsn.dialect.driver != "psycopg":
-            return _open(dsn.url.set(drivername="postgresql").render_as_string(hide_password=False))
-        pooled = dsn.raw_connection()
-        conn: Any = pooled.driver_connection
-        pooled.detach()  # its settings are about to change
-        conn.pooled = pooled  # which would close the connection if it were collected
-        conn.rollback()
-        return conn
-    try:
-        return psycopg.connect(dsn or "", fallback_application_name="pg-anon", client_encoding="UTF8")
-    except psycopg.ProgrammingError:  # its message could repeat a password
-        raise UsageError(
-            "The DSN is not a connection string.", "Write postgresql://user@host/database, or host=... dbname=..."
-        ) from None
-    except psycopg.OperationalError as error:
-        raise ConnectionLostError(
-            f"Cannot connect to PostgreSQL: {str(error).splitlines()[0].split(': ', 1)[-1]}.",
-            "Check that the server is running, and --dsn or PGHOST, PGPORT, PGDATABASE and PGUSER.",
-        ) from None
+def require_writable(conn: Connection) -> None:
+    """Refuse a standby or a read-only session before any long work."""
+    if conn.is_read_only:
+        raise failures.read_only()
 
 
-def _pin_settings(conn: Connection) -> None:
-    if conn.info.server_version < OLDEST_SERVER * 10_000:
-        raise DatabaseError("The server is too old.", f"Use PostgreSQL {OLDEST_SERVER} or later.")
-    schemas = value(conn, "SELECT pg_catalog.current_schemas(false)")
-    settings = SETTINGS | {"pganon.users_path": ", ".join(Identifier(schema).as_string() for schema in schemas)}
-    conn.execute("SELECT pg_catalog.set_config('search_path', $1, false)", [SEARCH_PATH])
-    conn.execute(
-        "SELECT set_config(n, v, false) FROM unnest($1::text[], $2::text[]) s (n, v)",
-        [[*settings], [*settings.values()]],
-    )
-    # The first frees the locks of a killed client. Not every server or reused session accepts these.
-    for setting in ("client_connection_check_interval = '1s'", "temp_buffers = '256MB'"):
-        with suppress(errors.InvalidParameterValue):
-            conn.execute(f"SET {setting}")
+@contextmanager
+def local_setting(conn: Connection, name: str, setting: str) -> Iterator[None]:
+    """Change the setting `name` for a block inside a transaction. After an error, the rollback restores it."""
+    before = value(conn, "SELECT pg_catalog.current_setting($1)", name)
+    set_local(conn, name, setting)
+    yield
+    set_local(conn, name, before)
+
+
+def set_local(conn: Connection, name: str, setting: str) -> None:
+    """Change the setting `name` until the transaction ends."""
+    conn.execute("SELECT pg_catalog.set_config($1, $2, true)", [name, setting])
 
 
 @contextmanager
 def users_search_path(conn: Connection) -> Iterator[None]:
     """For names and queries that the user wrote. Call functions by their full names here. Needs a transaction."""
-    conn.execute("SELECT set_config('search_path', current_setting('pganon.users_path'), true)")
-    yield
-    conn.execute("SELECT pg_catalog.set_config('search_path', $1, true)", [SEARCH_PATH])
+    with local_setting(conn, "search_path", conn.users_path):
+        yield
 
 
 def value(conn: Connection, query: Query, *params: Any) -> Any:
@@ -104,38 +175,19 @@ def value(conn: Connection, query: Query, *params: Any) -> Any:
 
 
 def values(conn: Connection, query: Query, *params: Any) -> list[Any]:
+    """The first column of the result."""
     return [row[0] for row in conn.execute(query, params)]
 
 
 def records(conn: Connection, query: Query, *params: Any) -> list[dict[str, Any]]:
+    """The rows of the result, each by its columns' names."""
     return conn.cursor(row_factory=dict_row).execute(query, params).fetchall()
 
 
 def lock(conn: Connection, subject: str) -> None:
-    """Wait for other pg-anon runs that work on the same subject, and hold them off until this transaction ends."""
-    conn.execute("SELECT pg_advisory_xact_lock(hashtextextended('pganon ' || $1::text, 0))", [subject])
-
-
-def explain(error: psycopg.Error) -> PgAnonError:
-    state, message = error.sqlstate, error.diag.message_primary or ""
-    if state is None or state.startswith(("08", "57P")):
-        if isinstance(error, psycopg.DataError):
-            return UsageError("A name or setting holds something that PostgreSQL cannot store.", "Remove it.")
-        return ConnectionLostError(
-            "The connection to PostgreSQL was lost.",
-            "A release is committed whole or not at all: see `pg-anon releases`, then run the command again.",
-        )
-    if isinstance(error, errors.UntranslatableCharacter):
-        return UsageError("The database's encoding cannot hold a character of this text.", "Spell it another way.")
-    if not state.startswith(SAFE_TO_SHOW):
-        return DatabaseError(
-            f"PostgreSQL raised {type(error).__name__} ({state}); its message is withheld, as it may hold data.",
-            "If the source is a view or a query, select from it in psql to see why.",
-        )
-    if "row-level security" in message:
-        return DatabaseError(
-            f"Row-level security would hide rows from the publisher: {message}.",
-            "Publish as a role with BYPASSRLS, or as the table's owner without FORCE ROW LEVEL SECURITY.",
-        )
-    fixes = {"42501": "Grant that privilege to the publishing role.", "55P03": "Try again when the other work is done."}
-    return DatabaseError(f"PostgreSQL refused: {message}.", fixes.get(state, error.diag.message_hint or ""))
+    """Wait for other pg-anon runs that work on `subject`, and hold them off until this transaction ends."""
+    key = value(conn, "SELECT hashtextextended('pganon ' || $1::text, 0)", subject)
+    if not value(conn, "SELECT pg_try_advisory_xact_lock($1)", key):
+        sessions.announce_wait(sessions.holding_advisory_lock(conn, key), conn.timeouts)
+        conn.execute("SELECT pg_advisory_xact_lock($1)", [key])
+        conn.timeouts.waiting_for = ""

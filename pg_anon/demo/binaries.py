@@ -29,6 +29,7 @@ def server_account() -> pwd.struct_passwd | None:
 
 
 def run_as_server(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    """Run `command` under the server's account, and capture its output."""
     account = server_account()
     return subprocess.run(
         command,
@@ -36,7 +37,7 @@ def run_as_server(*command: str | Path) -> subprocess.CompletedProcess[str]:
         group=account.pw_gid if account else None,
         extra_groups=[] if account else None,
         cwd="/",
-        env={"PATH": os.defpath, "LC_ALL": "C"},  # PGPORT, PGDATA and the like describe some other server
+        env={"PATH": os.defpath, "LC_ALL": "C"},  # PGPORT, PGDATA and the like describe some other server.
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -44,6 +45,7 @@ def run_as_server(*command: str | Path) -> subprocess.CompletedProcess[str]:
 
 
 def find_bindir() -> Path:
+    """The directory of the server's programs: the one that is asked for, an installed one, or a fetched one."""
     if chosen := os.environ.get("PG_ANON_BINDIR"):
         if not _usable(bindir := Path(chosen).absolute()):
             raise UsageError(
@@ -77,7 +79,7 @@ def _usable(bindir: Path) -> bool:
 
 
 def _cache_directory() -> Path:
-    if server_account():  # root's home is closed to that account
+    if server_account():  # Root's home is closed to that account.
         return Path("/var/cache/pg-anon")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pg-anon"
 
@@ -127,7 +129,7 @@ def _install(version: int, prefix: Path, cache: Path) -> None:
     print(f"Fetching PostgreSQL {version} from conda-forge into {prefix} (once).", file=sys.stderr)
     try:
         asyncio.run(fetch())
-    except Exception as error:  # rattler's errors share no narrower base
+    except Exception as error:  # The errors of rattler share no narrower base.
         raise DatabaseError(
             f"Cannot fetch PostgreSQL {version} from conda-forge: {error}",
             "Check the network, or install PostgreSQL and name its programs' directory in PG_ANON_BINDIR.",

@@ -13,14 +13,16 @@ from pg_anon.demo.binaries import find_bindir, run_as_server, server_account
 from pg_anon.errors import DatabaseError
 
 SUPERUSER = "postgres"
-PORT = 5432  # only names the socket file
-LONGEST_TEMP_PATH = 60  # a socket's whole path must fit in about 100 bytes
+PORT = 5432  # This only names the socket file.
+LONGEST_TEMP_PATH = 60  # A socket's whole path must fit in about 100 bytes.
 
 
 class Server:
     """`with Server() as server:` starts a new cluster, and removes it with all its data afterwards."""
 
-    def __init__(self, settings: Mapping[str, str | int] | None = None) -> None:
+    def __init__(self, settings: Mapping[str, str | int] | None = None, primary: "Server | None" = None) -> None:
+        """`settings` go into postgresql.conf. With a running `primary`, this server is its hot standby."""
+        self._primary = primary
         self.bindir = find_bindir()
         self.directory = _private_directory()
         self.data = self.directory / "data"
@@ -77,7 +79,11 @@ class Server:
         return run_as_server(self.bindir / "pg_ctl", "status", "-D", self.data).returncode == 0
 
     def _create(self) -> None:
-        self._run("initdb", "--username", SUPERUSER, "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        if self._primary:
+            follow = ("--dbname", self._primary.dsn(), "--write-recovery-conf")
+            self._run("pg_basebackup", *follow, "--checkpoint=fast", "--no-sync")
+        else:
+            self._run("initdb", "--username", SUPERUSER, "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
         with (self.data / "postgresql.conf").open("a") as conf:
             for name, value in self._settings.items():
                 escaped = str(value).replace("\\", "\\\\").replace("'", "''")
@@ -96,7 +102,7 @@ class Server:
 def _private_directory() -> Path:
     account = server_account()
     parent = tempfile.gettempdir()
-    if account or len(parent) > LONGEST_TEMP_PATH:  # root's TMPDIR may be closed to the server's account
+    if account or len(parent) > LONGEST_TEMP_PATH:  # Root's TMPDIR may be closed to the server's account.
         parent = "/tmp"
     directory = Path(tempfile.mkdtemp(prefix="pg-anon-", dir=parent))
     if account:

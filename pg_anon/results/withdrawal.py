@@ -7,4 +7,5 @@ from dataclasses import dataclass
 class Withdrawal:
     name: str
     relation: str
-    dependents: list[str]  # a materialized view among these still holds its copy
+    dependents: list[str]  # A materialized view among these still holds its copy.
+    sessions: list[str]  # These can read on until their open transaction ends.

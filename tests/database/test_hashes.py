@@ -41,3 +41,20 @@ def test_a_key_has_one_hash_in_every_encoding_and_under_any_settings(admin_dsn, 
             with connect(db.dsn) as conn, conn.transaction(force_rollback=True):
                 rows = take_snapshot(conn, open_source(conn, "t"), policy).read(conn, Progress(None), for_series=True)
             assert rows.keys.tolist() == [expected], key
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "UTF8"])
+@pytest.mark.parametrize("table", ["by_name", "by_bytes"])
+def test_the_keys_that_0_2_0_stored_in_latin1_are_among_the_former_keys(admin_dsn, encoding, table):
+    with Database(admin_dsn, encoding=encoding) as db:
+        db.load("latin1_0_2_0.sql")
+        stored = db.value(
+            "SELECT keys FROM pganon.ledger_rows JOIN pganon.series ON latest = release WHERE name = %s", [table]
+        )
+        if (encoding, table) == ("UTF8", "by_name"):
+            db.sql("INSERT INTO by_name (id) VALUES ('王1')")  # LATIN1 cannot hold this newcomer.
+        policy = parse_policy({"table": table, "k": 2, "columns": {"age": {"role": "quasi"}}})
+        with connect(db.dsn) as conn, conn.transaction():
+            rows = take_snapshot(conn, open_source(conn, table), policy).read(conn, Progress(), True, former=True)
+        assert not set(stored) <= set(rows.keys.tolist())
+        assert any(set(stored) <= set(keys.tolist()) for keys in rows.former_keys)

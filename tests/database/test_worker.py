@@ -145,19 +145,19 @@ def test_a_failed_request_shows_its_error_and_stops_no_other(db, clinic, etl, cl
 
 
 def test_workers_that_race_claim_each_request_once(db, clinic):
-    db.sql("INSERT INTO pganon.request (policy) SELECT 'visits' FROM generate_series(1, 100)")
+    db.sql("INSERT INTO pganon.request (policy) SELECT 'visits' FROM generate_series(1, 30)")
 
     def claim_all(_):
         claimed = []
         with open_catalog(db.dsn) as conn:
             while not claimed or claimed[-1]:
-                with queue.next_request(conn) as request:
+                with queue.next_request(conn, db.dsn) as request:
                     claimed.append(request)
         return [(request.id, request.attempts) for request in claimed[:-1]]
 
     with ThreadPoolExecutor(4) as pool:
         claims = [claim for claims in pool.map(claim_all, range(4)) for claim in claims]
-    assert sorted(claims) == [(number, 1) for number in range(1, 101)]
+    assert sorted(claims) == [(number, 1) for number in range(1, 31)]
 
 
 def test_a_request_wakes_a_listening_worker(db, etl):

@@ -2,11 +2,14 @@
 
 import os
 import secrets
+import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from pg_anon.demo.binaries import find_bindir
 from pg_anon.demo.server import Server
 
 LIBPQ_VARIABLES = {
@@ -38,6 +41,12 @@ class Login:
 
     def value(self, query, params=None):
         return self.sql(query, params)[0][0]
+
+    def load(self, dump):
+        """Run a script of this folder through psql."""
+        script = Path(__file__).with_name(dump)
+        command = [find_bindir() / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "-f", script, self.dsn]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 class Database(Login):

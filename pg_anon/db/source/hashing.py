@@ -27,9 +27,14 @@ def row_text(cells: Sequence[Composable]) -> Composed:
 def hash_text(conn: Connection, text: Composable) -> Composed:
     """SQL for the hash of the UTF-8 bytes of `text`, or NULL if that is NULL."""
     if conn.info.parameter_status("server_encoding") in HOLDS_UTF8:
-        return SQL('pg_catalog.hashtextextended(({})::pg_catalog.text COLLATE "C", 0)').format(text)
+        return hash_stored_text(text)
     utf8 = SQL("pg_catalog.convert_to(({})::pg_catalog.text, 'UTF8')").format(text)
     return SQL("CASE WHEN {} IS NOT NULL THEN {} END").format(utf8, hash_bytes(utf8))
+
+
+def hash_stored_text(text: Composable) -> Composed:
+    """SQL for the hash of the bytes of `text` in the server's encoding."""
+    return SQL('pg_catalog.hashtextextended(({})::pg_catalog.text COLLATE "C", 0)').format(text)
 
 
 def hash_bytes(data: Composable) -> Composed:

@@ -1,9 +1,10 @@
-"""Columns travel packed, a run of pages at a time, and arrive as codes: no Python object per cell."""
+"""Fetching columns as codes. They travel packed, a chunk of rows at a time, with no Python object for each cell."""
 
 import secrets
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,63 +13,104 @@ import pyarrow.compute as pc
 from psycopg.sql import SQL, Composable
 
 from pg_anon.columns import EARLIEST, LATEST, Array, Column, Kind, decimal_column
-from pg_anon.db.connection import Connection, value
+from pg_anon.db.connection import Connection, value, values
 from pg_anon.db.types import pg_type
+from pg_anon.errors import UsageError
 from pg_anon.progress import Progress
 
+# A chunk's column arrives as one value, which holds at most 1 GB.
 PAGES = 2_000
+CHUNK_BYTES = 64 * 2**20
+NARROW_ROW_BYTES = 1_000  # Rows with no more text than this cannot overfill a run of pages, however well they compress.
+FIXED_CELL_BYTES = 8
 SEPARATOR = "\x1f"
-DAYS_TO_2000 = 10_957  # where PostgreSQL counts from
+DAYS_TO_2000 = 10_957  # PostgreSQL counts from 2000, and the engine from 1970.
+CHUNK_STARTS = """
+    SELECT min(place)::text FROM (
+        SELECT {place} AS place, n, sum({size}) OVER (ORDER BY n) / {chunk_bytes} AS chunk FROM {relation}
+    ) running GROUP BY chunk ORDER BY chunk"""
 
 
 @dataclass(frozen=True)
 class Wanted:
+    """One column to fetch."""
+
     cell: Composable
-    type: str  # one with a send function, or numeric, citext or text
-    raw: bool = False  # a number for each row in `values`, and no codes
+    type: str  # A type with a send function, or numeric, citext or text.
+    raw: bool = False  # Put a number for each row in `values`, and make no codes.
 
 
-def read_columns(conn: Connection, table: str, wanted: list[Wanted], rows: int, progress: Progress) -> list[Column]:
-    """`table` numbers its rows 1, 2, ... in column n, in the order that they are stored."""
+def read_columns(
+    conn: Connection, relation: Composable, table: str | None, wanted: list[Wanted], rows: int, progress: Progress
+) -> list[Column]:
+    """Fetch the `wanted` columns of `relation`, which has `rows` rows, numbered from 1 in column n in their order.
+
+    `table` is the relation's name, or None if it is a subquery. `progress` hears of each chunk.
+    """
     pieces: list[list[Any]] = [[] for _ in wanted]
     nulls: list[list[Array]] = [[] for _ in wanted]
     done = 0
-    for count, cells, null_rows in _chunks(conn, table, wanted):
+    for count, cells, null_rows in _chunks(conn, relation, _cut(conn, relation, table, wanted), wanted):
         for index, item in enumerate(wanted):
             pieces[index].append(cells[index] if item.raw else cells[index].dictionary_encode())
             nulls[index].append(null_rows[index])
         done += count
         progress.advance(done / max(rows, 1))
-    assert done == rows
+    if done != rows:
+        raise UsageError(
+            "The source gives other rows each time that it is read.", "Connect to the primary, where it is read once."
+        )
     return [_column(item, pieces.pop(0), np.concatenate(nulls.pop(0)), rows) for item in wanted]
 
 
-def _chunks(conn: Connection, table: str, wanted: list[Wanted]) -> Iterator[tuple[int, list[Any], list[Array]]]:
-    """The server packs the next chunk while this one is unpacked."""
-    pages = value(conn, "SELECT pg_relation_size($1) / current_setting('block_size')::int", table)
+def _cut(conn: Connection, relation: Composable, table: str | None, wanted: list[Wanted]) -> list[Composable]:
+    """The condition that selects each chunk. Pages say nothing of a long value's size, so long values are measured."""
+    texts = [SQL("coalesce(octet_length(({})::text), 0)").format(item.cell) for item in wanted if _is_text(item)]
+    text_bytes = SQL(" + ").join([SQL("0::int8"), *texts])
+    place = SQL("ctid" if table else "n")
+    has_long_rows = SQL("SELECT true FROM {} WHERE {} > {} LIMIT 1").format(relation, text_bytes, NARROW_ROW_BYTES)
+    if table and not (texts and value(conn, has_long_rows)):
+        pages = value(conn, "SELECT pg_relation_size($1) / current_setting('block_size')::int", table)
+        starts = [f"({page},0)" for page in range(0, pages, PAGES)]
+    else:
+        size = SQL("({} + {})::int4").format(text_bytes, FIXED_CELL_BYTES * len(wanted))
+        query = SQL(CHUNK_STARTS).format(place=place, size=size, chunk_bytes=CHUNK_BYTES, relation=relation)
+        starts = values(conn, query)
+    if not starts:
+        return [SQL("true")]
+    inner = [SQL("{0} >= {1} AND {0} < {2}").format(place, start, end) for start, end in pairwise(starts)]
+    return [*inner, SQL("{} >= {}").format(place, starts[-1])]
 
-    def fetch(page: int, separator: str = SEPARATOR) -> Any:
-        query = SQL("SELECT count(*), {} FROM {} WHERE ctid >= {}::tid AND ctid < {}::tid").format(
-            SQL(", ").join(_packed(item, separator) for item in wanted),
-            SQL(table),
-            f"({page},0)",
-            f"({page + PAGES},0)",
-        )
+
+def _is_text(item: Wanted) -> bool:
+    return item.type in ("text", "citext")
+
+
+def _chunks(
+    conn: Connection, relation: Composable, conditions: list[Composable], wanted: list[Wanted]
+) -> Iterator[tuple[int, list[Any], list[Array]]]:
+    """Each chunk's number of rows, its cells, and its NULL rows. The server packs one while the last is unpacked."""
+
+    def fetch(condition: Composable, separator: str = SEPARATOR) -> Any:
+        columns = SQL(", ").join(_packed(item, separator) for item in wanted)
+        query = SQL("SELECT count(*), {} FROM {} WHERE {}").format(columns, relation, condition)
         return conn.execute(query, binary=True).fetchone()
 
     with ThreadPoolExecutor(1) as ahead:
-        upcoming = ahead.submit(fetch, 0)
-        for page in range(0, max(pages, 1), PAGES):
-            packed, separator = upcoming.result(), SEPARATOR
-            if page + PAGES < pages:
-                upcoming = ahead.submit(fetch, page + PAGES)
+        upcoming = ahead.submit(fetch, conditions[0])
+        for condition, following in pairwise([*conditions, None]):
+            assert condition
+            packed = upcoming.result()
+            if following:
+                upcoming = ahead.submit(fetch, following)
             null_rows = [np.frombuffer(sent or b"", ">i4") - 1 for sent in packed[2::2]]
+            separator = SEPARATOR
             while True:
                 cells = [_unpacked(item, sent, separator) for item, sent in zip(wanted, packed[1::2], strict=True)]
-                if all(len(a) + len(b) == packed[0] for a, b in zip(cells, null_rows, strict=True)):
+                if all(len(known) + len(null) == packed[0] for known, null in zip(cells, null_rows, strict=True)):
                     break
-                separator = SEPARATOR + secrets.token_hex(8)  # some value holds the separator
-                packed = fetch(page, separator)
+                separator = SEPARATOR + secrets.token_hex(8)  # There are too many cells, so one holds the separator.
+                packed = fetch(condition, separator)
             yield packed[0], cells, null_rows
 
 
@@ -98,9 +140,10 @@ def _unpacked(item: Wanted, sent: bytes | None, separator: str) -> Any:
 def _column(item: Wanted, pieces: list[Any], null_rows: Array, rows: int) -> Column:
     if item.raw:
         return Column(np.empty(0, np.int32), np.concatenate(pieces), "integer")
-    # Through dlpack, since pyarrow's own conversions import pandas, which takes longer than most reads.
+    # The arrays go through dlpack: pyarrow's own conversions import pandas, which takes longer than most reads.
     chunks = pa.chunked_array(pieces).unify_dictionaries().chunks
-    codes, is_known = np.full(rows, -1, np.int32), np.ones(rows, bool)
+    codes = np.full(rows, -1, np.int32)
+    is_known = np.ones(rows, bool)
     is_known[null_rows] = False
     codes[is_known] = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks])
     distinct = chunks[0].dictionary
@@ -114,10 +157,11 @@ def _column(item: Wanted, pieces: list[Any], null_rows: Array, rows: int) -> Col
 
 
 def _in_engine_units(numbers: Array, kind: Kind) -> Array:
-    if kind == "float":  # a real becomes the digits that it prints
+    if kind == "float":  # A real becomes the digits that it prints.
         return numbers.astype(str).astype(np.float64) if numbers.itemsize == 4 else numbers
     if kind == "integer":
         return numbers.astype(np.int64)
-    limits, shift = np.iinfo(numbers.dtype), DAYS_TO_2000 * (1 if kind == "date" else 86_400_000_000)
+    limits = np.iinfo(numbers.dtype)
+    shift = DAYS_TO_2000 * (1 if kind == "date" else 86_400_000_000)
     moments = np.minimum(numbers.astype(np.int64), LATEST - shift) + shift
     return np.where(numbers == limits.min, EARLIEST, np.where(numbers == limits.max, LATEST, moments))

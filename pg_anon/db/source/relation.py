@@ -1,35 +1,45 @@
 """What a source table or query is: its columns, its key, and the tables under it."""
 
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any
 
 from psycopg import errors
-from psycopg.sql import SQL, Composable, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier
+from psycopg.types.json import Jsonb
 
 from pg_anon import limits
 from pg_anon.columns import Kind
+from pg_anon.db import sessions
 from pg_anon.db.connection import Connection, records, users_search_path, value, values
+from pg_anon.db.source.query import create_view, describe_subquery
+from pg_anon.db.source.quietly import select_quietly
 from pg_anon.db.types import pg_type
 from pg_anon.errors import UsageError, did_you_mean, nearest
 from pg_anon.policy.model import Policy
 
+ATTRIBUTES = """
+    SELECT attnum, attname, atttypid, atttypmod, attcollation FROM pg_attribute
+    WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped"""
+
+# The type of each attribute under any domains.
 COLUMNS = """
     WITH RECURSIVE typed AS (
-        SELECT attnum, attname, atttypid AS type, attcollation FROM pg_attribute
-        WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+        SELECT * FROM jsonb_to_recordset($1)
+            AS listed (attnum int, attname text, atttypid oid, atttypmod int, attcollation oid)
         UNION ALL
-        SELECT attnum, attname, typbasetype, attcollation FROM typed JOIN pg_type t ON t.oid = type WHERE typtype = 'd'
+        SELECT attnum, attname, typbasetype, typtypmod, attcollation
+        FROM typed JOIN pg_type t ON t.oid = atttypid WHERE typtype = 'd'
     )
-    SELECT attname AS name, format_type(type, NULL) AS type, typname = 'citext' AS is_citext, typtype = 'e' AS is_enum,
+    SELECT attname AS name, format_type(atttypid, NULL) AS type, format_type(atttypid, atttypmod) AS declared_type,
+           typname = 'citext' AS is_citext, typtype = 'e' AS is_enum,
            coalesce(collisdeterministic, true) AS is_deterministic
-    FROM typed JOIN pg_type t ON t.oid = type LEFT JOIN pg_collation c ON c.oid = attcollation
+    FROM typed JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_collation c ON c.oid = attcollation
     WHERE typtype <> 'd' ORDER BY attnum"""
 
-# The relation, the relations that it reads if it is a view, and their partitions and children.
+# Some relations, the relations that they read if they are views, and their partitions and children.
 RELATIONS = """
     WITH RECURSIVE under (relation) AS (
-        SELECT $1::oid
+        SELECT unnest($1::oid[])
         UNION
         SELECT next FROM under, LATERAL (
             SELECT inhrelid FROM pg_inherits WHERE inhparent = relation
@@ -57,42 +67,40 @@ FOREIGN_KEYS = """
     SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     WHERE conrelid = ANY ($1::oid[]) AND contype = 'f'"""
 
-# A failed cast in a view or query repeats the value, to the client and to the server's log. Caught here, it does not.
-QUIETLY = """
-BEGIN
-    EXECUTE {};
-EXCEPTION
-    WHEN insufficient_privilege OR undefined_function OR insufficient_resources OR lock_not_available
-        OR object_not_in_prerequisite_state OR transaction_rollback OR connection_exception THEN RAISE;
-    WHEN OTHERS THEN RAISE EXCEPTION USING ERRCODE = SQLSTATE,
-        MESSAGE = 'reading the source raised SQLSTATE ' || SQLSTATE || '; the message is withheld, as it may hold data';
-END"""
+NAME = """
+    SELECT nspname, relname, format('%I.%I', nspname, relname), relkind = 'r'
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1::oid"""
 
-_query_numbers = count()
+NO_OID = 0
 
 
 @dataclass(frozen=True)
 class SourceColumn:
+    """One column of a source."""
+
     name: str
     kind: Kind
-    type: str  # under any domains, and without a length or precision
-    unique: bool  # part of a primary key or unique by itself, here or under this name in a table that is read
+    type: str  # This is under any domains, and has no length or precision.
+    unique: bool  # It is in a primary key or unique by itself, here or under this name in a table that is read.
     foreign: bool
+    declared_type: str = ""  # This is `type` with its length or precision, which can change how a value prints.
 
 
 @dataclass(frozen=True)
 class Source:
-    oid: int
-    view: Composable  # what to select from
-    table: str | None  # qualified and quoted; None for a query
+    """A table, view or query to release from."""
+
+    oid: int  # A query on a read-only connection has NO_OID.
+    view: Composable  # What to put after FROM. Add no alias, since a query may bring its own.
+    table: str | None  # The qualified and quoted name, or None for a query.
     default_name: str | None
     columns: dict[str, SourceColumn]
-    key: list[str]  # the primary key
-    relations: dict[int, str]  # every table and view that holds its rows
+    key: list[str]  # The primary key.
+    relations: dict[int, str]  # Every table and view that holds its rows, by OID.
     unique_together: list[list[str]]
 
     def key_under(self, policy: Policy) -> list[str]:
-        """The columns that identify a row from one release to the next."""
+        """The columns that identify a row from one release to the next: those of `policy`, or the primary key."""
         return sorted(policy.key or self.key)
 
     def __str__(self) -> str:
@@ -100,46 +108,74 @@ class Source:
 
 
 def open_source(conn: Connection, table: str | None = None, query: str | None = None) -> Source:
-    """Needs a transaction. A query becomes a temporary view."""
-    oid = find_table(conn, table) if table else _view_of(conn, query or "")
-    schema, name, qualified = conn.execute(
-        """SELECT nspname, relname, format('%I.%I', nspname, relname)
-           FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1::oid""",
-        [oid],
-    ).fetchall()[0]
-    relations = dict(conn.execute(RELATIONS, [oid]).fetchall())
+    """Describe a `table` or view, named as in psql, or else a `query`. Needs a transaction."""
+    view: Composable
+    if table or not conn.is_read_only:
+        oid = find_table(conn, table) if table else create_view(conn, query or "")
+        schema, name, qualified, is_plain_table = conn.execute(NAME, [oid]).fetchall()[0]
+        view = Identifier(schema, name)
+        attributes = records(conn, ATTRIBUTES, oid)
+        roots = [oid]
+    else:
+        subquery = describe_subquery(conn, query or "")
+        oid = NO_OID
+        is_plain_table = False
+        view = subquery.sql
+        attributes = subquery.attributes
+        roots = subquery.tables
+    relations = dict(conn.execute(RELATIONS, [roots]).fetchall())
+    sessions.announce_wait(sessions.blocking_reads(conn, list(relations)), conn.timeouts)
     indexes = records(conn, UNIQUE_INDEXES, oid, list(relations))
-    unique = {
-        name for index in indexes if index["is_primary"] or len(index["columns"]) == 1 for name in index["columns"]
-    }
-    foreign = values(conn, FOREIGN_KEYS, list(relations))
-    columns = {}
-    for row in records(conn, COLUMNS, oid):
-        kind: Kind = "citext" if row["is_citext"] else "text" if row["is_enum"] else pg_type(row["type"]).kind
-        columns[row["name"]] = SourceColumn(
-            row["name"],
-            kind if row["is_deterministic"] else "other",
-            row["type"],
-            row["name"] in unique,
-            row["name"] in foreign,
-        )
     source = Source(
         oid=oid,
-        view=Identifier(schema, name),
+        view=view,
         table=qualified if table else None,
         default_name=name if table else None,
-        columns=columns,
+        columns=_columns(conn, attributes, indexes, foreign=values(conn, FOREIGN_KEYS, list(relations))),
         key=next((index["columns"] for index in indexes if index["is_own"] and index["is_primary"]), []),
         relations=relations,
         unique_together=[index["columns"] for index in indexes if index["columns"]],
     )
     # A primary key does not bind the tables that inherit from its own.
-    has_heirs = len(relations) > 1 and value(conn, "SELECT relkind = 'r' FROM pg_class WHERE oid = $1::oid", oid)
+    has_heirs = is_plain_table and len(relations) > 1
     return replace(source, key=[]) if source.key and has_heirs and not is_key(conn, source, source.key) else source
 
 
+def _columns(
+    conn: Connection, attributes: list[dict[str, Any]], indexes: list[dict[str, Any]], foreign: list[str]
+) -> dict[str, SourceColumn]:
+    identifying = [index["columns"] for index in indexes if index["is_primary"] or len(index["columns"]) == 1]
+    unique = {name for names in identifying for name in names}
+    return {
+        row["name"]: SourceColumn(
+            name=row["name"],
+            kind=_kind(row),
+            type=row["type"],
+            unique=row["name"] in unique,
+            foreign=row["name"] in foreign,
+            declared_type=row["declared_type"],
+        )
+        for row in records(conn, COLUMNS, Jsonb(attributes))
+    }
+
+
+def _kind(column: dict[str, Any]) -> Kind:
+    if not column["is_deterministic"]:  # Under its collation, texts that differ can be equal.
+        return "other"
+    if column["is_citext"]:
+        return "citext"
+    return "text" if column["is_enum"] else pg_type(column["type"]).kind
+
+
 def lookup_table(conn: Connection, table: str) -> int | None:
-    """Read a name as psql would."""
+    """The OID of `table`, named as in psql. None if there is none, or if its schema is closed to this role."""
+    try:
+        return _resolve(conn, table)
+    except errors.InsufficientPrivilege:
+        return None
+
+
+def _resolve(conn: Connection, table: str) -> int | None:
     try:
         with conn.transaction(), users_search_path(conn):
             return value(conn, "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid", table)
@@ -148,7 +184,8 @@ def lookup_table(conn: Connection, table: str) -> int | None:
 
 
 def find_table(conn: Connection, table: str) -> int:
-    oid = lookup_table(conn, table)
+    """The OID of the table or view `table`, named as in psql. An unknown name is refused, with the nearest one."""
+    oid = _resolve(conn, table)
     tables = """FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                 WHERE relkind IN ('r', 'p', 'v', 'm', 'f')"""
     if oid and value(conn, f"SELECT true {tables} AND c.oid = $1::oid", oid):
@@ -165,47 +202,18 @@ def find_table(conn: Connection, table: str) -> int:
 
 
 def table_name(conn: Connection, oid: int) -> str:
+    """The name of the relation `oid`, without its schema."""
     return value(conn, "SELECT relname FROM pg_class WHERE oid = $1::oid", oid)
 
 
-def _view_of(conn: Connection, query: str) -> int:
-    name = f"pganon_query_{next(_query_numbers)}"
-    try:
-        with users_search_path(conn):
-            # Binary results need the extended protocol, which takes one statement only.
-            conn.execute(f"CREATE TEMPORARY VIEW {name} AS {query}".encode(), binary=True)
-    except (errors.ProgrammingError, errors.DataError, errors.NotSupportedError) as error:
-        if isinstance(error, errors.InsufficientPrivilege):
-            raise
-        raise UsageError(
-            f"The query is not valid: {error.diag.message_primary}.",
-            "Give one SELECT statement, with a name for each column.",
-        ) from None
-    return value(conn, "SELECT $1::regclass::oid", f"pg_temp.{name}")
-
-
-def read_quietly(conn: Connection, statement: Composable) -> None:
-    """Run a statement that reads a source, on the user's search path."""
-    body = SQL(QUIETLY).format(Literal(statement.as_string(conn))).as_string(conn)
-    with users_search_path(conn):
-        conn.execute(SQL("DO {}").format(Literal(body)))
-
-
-def select_quietly(conn: Connection, query: Composable) -> list[Any]:
-    """The rows of a query over a source. Its columns need different names."""
-    read_quietly(conn, SQL("CREATE TABLE pg_temp.pganon_result AS {}").format(query))
-    rows = conn.execute("TABLE pg_temp.pganon_result").fetchall()
-    conn.execute("DROP TABLE pg_temp.pganon_result")
-    return rows
-
-
 def is_key(conn: Connection, source: Source, columns: list[str]) -> bool:
-    """Does every row have values of its own?"""
+    """Whether no two rows of `source` agree in all of `columns`."""
     query = SQL("SELECT pg_catalog.count(DISTINCT ({})) = pg_catalog.count(*) AS is_key FROM {}")
     return select_quietly(conn, query.format(SQL(", ").join(map(Identifier, columns)), source.view))[0][0]
 
 
 def count_values(conn: Connection, table: str, column: str) -> dict[str, int]:
+    """The number of rows of `table` that have each value of `column`, as text."""
     source = open_source(conn, table)
     if column not in source.columns:
         raise UsageError(f'{source} has no column "{column}".', did_you_mean(column, source.columns))
@@ -214,7 +222,7 @@ def count_values(conn: Connection, table: str, column: str) -> dict[str, int]:
 
 
 def select(conn: Connection, query: str) -> list[tuple[str | None, ...]]:
-    """The distinct rows of a user's query, as text."""
+    """The distinct rows of a user's `query`, as text."""
     source = open_source(conn, query=query)
     columns = SQL(", ").join(SQL("{}::pg_catalog.text").format(Identifier(name)) for name in source.columns)
     rows = SQL("SELECT DISTINCT {} FROM {} LIMIT {}").format(columns, source.view, limits.HIERARCHY_LEAVES + 1)
