@@ -6,10 +6,11 @@ import pg_anon
 from tests.support.clinic import COLUMNS, Clinic
 from tests.support.pooler import pgbouncer
 
-# PgBouncer itself sets application_name, for each client that has one.
+# PgBouncer itself sets application_name for each client that has one, and PL/pgSQL's settings appear once it is loaded.
 SESSION = """
     SELECT pg_backend_pid(), current_user::text, ARRAY(SELECT pg_listening_channels()),
-           ARRAY(SELECT name || '=' || setting FROM pg_settings WHERE name <> 'application_name' ORDER BY name),
+           ARRAY(SELECT name || '=' || setting FROM pg_settings
+                 WHERE name <> 'application_name' AND name NOT LIKE 'plpgsql.%' ORDER BY name),
            ARRAY(SELECT relname::text FROM pg_class WHERE relnamespace = pg_my_temp_schema()),
            ARRAY(SELECT proname::text FROM pg_proc WHERE pronamespace = pg_my_temp_schema()),
            ARRAY(SELECT name FROM pg_cursors UNION ALL SELECT name FROM pg_prepared_statements),
