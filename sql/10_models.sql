@@ -334,7 +334,9 @@ BEGIN
                  LATERAL (VALUES %s) verdict (name, required, figure, passed, detail)
         $query$, pganon._cells(relation, quasi, CASE WHEN pass.banded THEN rule ELSE rule - 'edges' END, pass.uses_table, reference),
         pass.worst, pass.measures, (pganon._printed(relation, quasi)).names, pass.verdicts)
-        USING rule ->> 'column', CASE WHEN pass.banded THEN format('over %s bands', jsonb_array_length(rule -> 'edges') + 1) END;
+        USING rule ->> 'column', nullif(concat_ws(', ',
+            CASE WHEN pass.banded THEN format('over %s bands', jsonb_array_length(rule -> 'edges') + 1) END,
+            CASE WHEN rule -> 'harmless' ->> 0 IS NOT NULL THEN 'harmless values apart' END), '');
     END LOOP;
 END $$;
 

@@ -24,6 +24,7 @@ EFFORTS: tuple[Effort, ...] = get_args(Effort)
 DEFAULT_K = 10
 DEFAULT_L = 2
 DEFAULT_C = 3.0
+DEFAULT_MAX_SHARE = 0.75  # This applies where l > 1.
 STEP_WORDS = ("exact", *DATE_UNITS)
 
 Name = Annotated[str, Meta(min_length=1)]
@@ -150,14 +151,17 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.method.endswith("buckets")
 
     def sensitive(self, name: str) -> ColumnPolicy:
-        """A sensitive column with the policy's l, t, diversity and c filled in where it has none."""
+        """A sensitive column with the policy's l, t, diversity, c and max_share filled in where it has none."""
         column = self.columns[name]
+        l = column.l or self.l or DEFAULT_L
+        max_shares = (column.max_share, self.max_share, DEFAULT_MAX_SHARE if l > 1 else 1.0)
         return replace(
             column,
-            l=column.l or self.l or DEFAULT_L,
+            l=l,
             t=self.t if column.t is None else column.t,
             diversity=column.diversity or self.diversity or ("frequency" if self.uses_buckets else "distinct"),
             c=column.c or self.c or DEFAULT_C,
+            max_share=next(share for share in max_shares if share is not None),
         )
 
     def former_names(self, earlier: Collection[str]) -> dict[str, str]:

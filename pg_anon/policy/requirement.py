@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pg_anon.policy.model import ColumnPolicy, Policy
 from pg_anon.policy.output import OutputColumn
@@ -19,9 +20,12 @@ class SensitiveDecision(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     Attributes:
         edges: Each starts a band of numbers. None where every value is a band of its own.
+        exempt: The one value that filled over half of the table, which `max_share` does not limit; where there are
+            edges, the number of its band. It is empty if no value did, and None until `max_share` first applies.
     """
 
     edges: list[float] | None = None
+    exempt: list[str] | None = None
 
 
 def sql_requirement(
@@ -45,7 +49,11 @@ def sql_requirement(
 
 
 def table_requirement(policy: Policy) -> dict[str, Any]:
-    """The requirement for a table that pg-anon did not write, whose columns have the policy's own names."""
+    """The requirement for a table that pg-anon did not write, whose columns have the policy's own names.
+
+    Only what the policy spells out is checked, so `max_share` has no default here.
+    """
+    policy = replace(policy, max_share=policy.max_share or 1.0)
     return {
         "k": policy.k,
         "quasi": list(policy.having("quasi")),
@@ -68,7 +76,13 @@ def sensitive_rules(policy: Policy, decisions: Mapping[str, SensitiveDecision]) 
 
 
 def _sql_rule(name: str, rule: ColumnPolicy, decision: SensitiveDecision) -> dict[str, Any]:
-    found = {"column": name, "missing": rule.missing, "edges": _edges(rule, decision)}
+    found = {
+        "column": name,
+        "missing": rule.missing,
+        "harmless": rule.harmless,
+        "edges": _edges(rule, decision),
+        "exempt": decision.exempt or [],
+    }
     for model in models_of(rule):
         found |= model.sql_rule
     return found

@@ -70,9 +70,14 @@ def claim(check: Check) -> str:
 def promises(policy: Policy, checks: list[Check], column: str) -> list[str]:
     """What the checks of a sensitive column's models have shown, a sentence each."""
     rule = policy.sensitive(column)
-    return [
-        check.model(rule).promise(column, check.unit) for check in checks if check.model and check.column_name == column
-    ]
+    own = [check for check in checks if check.column_name == column]
+    sentences = [check.model(rule).promise(column, check.unit) for check in own if check.model]
+    if any(check.spares_harmless for check in own if check.model):
+        sentences.append(
+            f"That does not hold for the values of {column} that the policy calls harmless: "
+            "they may fill a whole class, and a reader may then learn them."
+        )
+    return sentences
 
 
 def remarks(option: Option) -> str:

@@ -26,6 +26,11 @@ class Check:
         """What the check of a model counted: values, or ranges of numbers."""
         return "range" if "bands" in (self.detail or "") else "value"
 
+    @property
+    def spares_harmless(self) -> bool:
+        """Did the check of a model leave some values unlimited, as harmless?"""
+        return "harmless" in (self.detail or "")
+
     def __str__(self) -> str:
         subject = f"{self.check_name} of {self.column_name}" if self.column_name else self.check_name
         figures = None if self.achieved is None else f"{self.achieved:.6g}, against {self.required:g}"

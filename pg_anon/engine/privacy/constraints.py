@@ -1,4 +1,4 @@
-"""The privacy models as kernels see them. The SQL checks share none of this, on purpose."""
+"""The requirement as arrays that kernels can read, and the test of a set of rows against it."""
 
 from typing import NamedTuple
 
@@ -6,145 +6,134 @@ import numpy as np
 
 from pg_anon.columns import Array
 from pg_anon.engine.jit import allocating_inner, inner, kernel
+from pg_anon.engine.privacy.counting import tally
+from pg_anon.engine.privacy.measures import (
+    HARMLESS,
+    ROUNDING,
+    ceiling_gap,
+    entropy_gap,
+    equal_distance,
+    floor_gap,
+    ordered_distance,
+    recursive_gap,
+)
 
 DISTINCT, ENTROPY, RECURSIVE, FREQUENCY = range(4)
-MODELS = {"distinct": DISTINCT, "entropy": ENTROPY, "recursive": RECURSIVE, "frequency": FREQUENCY}
-NO_T = 2.0
-ROUNDING = 1e-11  # less than SQL allows, so that what passes here passes there
+DIVERSITIES = {"distinct": DISTINCT, "entropy": ENTROPY, "recursive": RECURSIVE, "frequency": FREQUENCY}
+NO_T = 2.0  # No distance is this large.
 
 
 class Constraints(NamedTuple):
-    """What every class must have. In person, band and value, -1 is NULL or missing and counts for nothing."""
+    """What every class must have. In person, band and value, -1 is NULL or missing and counts for nothing.
+
+    "Column" means a sensitive column. Arrays by band and by rank hold the columns one after another.
+    """
 
     k: int
+    is_monotone: bool  # Does a class that satisfies the constraints still do so, whichever rows join it?
+    depends_on_table: bool  # Is a class compared with the released table?
     person: Array  # int32 [row]; empty where rows count as people
-    band: Array  # int32 [row, sensitive column]: what counts toward l
-    model: Array  # [sensitive column], as are l, c, t and ordered
-    l: Array
-    c: Array
-    t: Array  # NO_T where there is none
-    ordered: Array
-    value: Array  # int32 [row, sensitive column]: its rank among the released values; no rows where no column has a t
-    first: Array  # [sensitive column + 1]: where its ranks start in below and area, which have one entry to spare
+
+    # These serve the models that count bands.
+    band: Array  # int32 [row, column]
+    model: Array  # [column]: the kind of l-diversity
+    l: Array  # [column]
+    c: Array  # [column]
+    floored_bands: Array  # [column]: how many of its bands have a floor
+    first_band: Array  # [column + 1]: where its bands start; it has none if no model counts them
+    ceiling: Array  # [band]: the largest share of a class that it may fill, or HARMLESS
+    floor: Array  # [band]: the smallest share of a class's harmful rows that it must fill
+
+    # These serve t-closeness. The harmful values are ranked from 0, and all harmless ones share the next rank.
+    value: Array  # int32 [row, column]: its rank; no rows where no column has a t
+    t: Array  # [column]: NO_T where there is none
+    ordered: Array  # [column]
+    first_rank: Array  # [column + 1]: where its ranks start
     below: Array  # [rank]: the share of released rows with a lower rank
-    area: Array  # [rank]: the sum of the shares up to and including each lower rank
+    area: Array  # [rank]: the sum, over the lower ranks, of the share of released rows up to and including each
+
+    def take(self, rows: Array) -> "Constraints":
+        """For some of the rows, given by number."""
+        return self._replace(
+            person=self.person[rows] if len(self.person) else self.person,
+            band=self.band[rows],
+            value=self.value[rows] if len(self.value) else self.value,
+        )
+
+    def bands_of(self, column: int) -> slice:
+        """Where a column's bands lie in `ceiling` and `floor`."""
+        return slice(self.first_band[column], self.first_band[column + 1])
 
 
 @allocating_inner
-def tally(codes: Array, rows: Array) -> tuple[Array, Array]:
-    """The distinct codes of some rows, in order and without -1, and how often each occurs."""
-    found, size, top = np.empty(len(rows), np.int32), 0, 0
-    for row in rows:
-        if codes[row] >= 0:
-            found[size], size, top = codes[row], size + 1, max(top, codes[row])
-    counts, distinct = np.zeros(size, np.int64), 0
-    if top < size:
-        for index in range(size):
-            counts[found[index]] += 1
-        for code in range(top + 1):
-            if counts[code]:
-                found[distinct], counts[distinct], distinct = code, counts[code], distinct + 1
-        return found[:distinct], counts[:distinct]
-    sort_codes(found[:size])
-    for index in range(size):
-        if not distinct or found[index] != found[distinct - 1]:
-            found[distinct], distinct = found[index], distinct + 1
-        counts[distinct - 1] += 1
-    return found[:distinct], counts[:distinct]
+def band_gap(constraints: Constraints, column: int, bands: Array, counts: Array) -> float:
+    """0 if a tally of bands satisfies every model that counts them, and else about how many rows it lacks."""
+    start = constraints.first_band[column]
+    ceiling = constraints.ceiling[start:]
+    l = constraints.l[column]
+    total = harmful_rows = top = 0
+    for index in range(len(bands)):
+        total += counts[index]
+        if ceiling[bands[index]] != HARMLESS:
+            harmful_rows += counts[index]
+            top = max(top, counts[index])
+    if total == 0:
+        return float(l)
+    if harmful_rows == 0:
+        return 0.0
+
+    gap = max(float(l - len(bands)), ceiling_gap(bands, counts, ceiling, total))
+    if constraints.model[column] == ENTROPY:
+        gap = max(gap, entropy_gap(bands, counts, ceiling, l, total))
+    elif constraints.model[column] == RECURSIVE:
+        gap = max(gap, recursive_gap(counts, top, l, constraints.c[column]))
+    floored_bands = constraints.floored_bands[column]
+    if floored_bands > 0:
+        gap = max(gap, floor_gap(bands, counts, constraints.floor[start:], floored_bands, harmful_rows))
+    return gap
 
 
 @inner
-def sort_codes(codes: Array) -> None:
-    """Shell sort: numba's own sort is slow both to compile and on the few codes of a class."""
-    gap = 1
-    while gap * 9 < len(codes):
-        gap = gap * 3 + 1
-    while gap:
-        for index in range(gap, len(codes)):
-            code, place = codes[index], index
-            while place >= gap and codes[place - gap] > code:
-                codes[place], place = codes[place - gap], place - gap
-            codes[place] = code
-        gap //= 3
-
-
-@kernel
-def is_diverse(counts: Array, model: int, l: int, c: float) -> bool:
-    """Do these counts, all above 0, meet one of the l-diversity models?"""
-    return diversity_gap(counts, model, l, c) == 0
-
-
-@allocating_inner
-def diversity_gap(counts: Array, model: int, l: int, c: float) -> float:
-    """0 if they do, and else about how many rows of other values they lack."""
-    missing = float(max(l - len(counts), 0))
-    if l == 1 or model == DISTINCT:
-        return missing if l > 1 else 0.0
-    total, top = 0, 0
-    for count in counts:
-        total, top = total + count, max(top, count)
-    if model == FREQUENCY or total == 0:
-        return max(missing, float(top * l - total))
-    if model == ENTROPY:
-        weighted = 0.0
-        for count in counts:
-            weighted += count * np.log(count)
-        entropy = np.log(total) - weighted / total
-        return missing if entropy >= np.log(l) - ROUNDING else max(missing, total * (np.log(l) - entropy))
-    rising, tail = np.empty(len(counts), np.int32), 0
-    for index in range(len(counts)):
-        rising[index] = counts[index]
-    sort_codes(rising)
-    for index in range(len(counts) - l + 1):
-        tail += rising[index]
-    return missing if top < c * tail else max(missing, top / c - tail + 0.5)
-
-
-@kernel
-def distance(constraints: Constraints, column: int, ranks: Array, counts: Array) -> float:
-    """The earth mover's distance from a tally to the released table."""
-    first, size = constraints.first[column], constraints.first[column + 1] - constraints.first[column] - 1
-    below, area, total, moved = constraints.below[first:], constraints.area[first:], 0, 0.0
+def excess_distance(constraints: Constraints, column: int, ranks: Array, counts: Array) -> float:
+    """By how much a tally of ranks is further than t from the released table; 0 if it is close enough."""
+    start, end = constraints.first_rank[column], constraints.first_rank[column + 1]
+    below = constraints.below[start:end]
+    total = 0
     for count in counts:
         total += count
+    harmful = len(ranks)
+    if harmful and ranks[harmful - 1] == len(below) - 1:
+        harmful -= 1
+
     if total == 0:
-        return 1.0
-    if not constraints.ordered[column]:
-        for index in range(len(ranks)):
-            moved += max(counts[index] / total - (below[ranks[index] + 1] - below[ranks[index]]), 0.0)
-        return moved
-    # Between two of the class's values its cumulative share is flat, and the table's crosses it at most once.
-    start, seen = 0, 0
-    for index in range(len(ranks) + 1):
-        end, share = (ranks[index] if index < len(ranks) else size), seen / total
-        cross, beyond = start, end
-        while cross < beyond:
-            middle = (cross + beyond) // 2
-            cross, beyond = (middle + 1, beyond) if below[middle + 1] <= share else (cross, middle)
-        moved += share * (2 * cross - start - end) + area[start] + area[end] - 2 * area[cross]
-        start, seen = end, seen + (counts[index] if index < len(ranks) else 0)
-    return moved / max(size - 1, 1)
+        distance = 1.0
+    elif constraints.ordered[column]:
+        distance = ordered_distance(ranks[:harmful], counts[:harmful], below, constraints.area[start:end], total)
+    else:
+        distance = equal_distance(ranks[:harmful], counts[:harmful], below, total)
+    excess = distance - constraints.t[column]
+    return excess if excess > ROUNDING else 0.0
 
 
 @allocating_inner
 def shortfall(constraints: Constraints, rows: Array) -> float:
-    """0 if these rows (int32) would stand as a class, and else about how many more they need."""
-    person = constraints.person[::1]  # typed like a column, so that `tally` is compiled once
-    lack = float(max(constraints.k - (len(tally(person, rows)[0]) if len(person) else len(rows)), 0))
+    """0 if these rows (int32) satisfy the constraints as a class, and else about how many more they need."""
+    person = constraints.person[::1]  # The slice has the type of a column, so that `tally` is compiled once.
+    people = len(tally(person, rows)[0]) if len(person) else len(rows)
+    lack = float(max(constraints.k - people, 0))
     for column in range(len(constraints.l)):
-        if constraints.l[column] > 1:
-            counts = tally(constraints.band[:, column], rows)[1]
-            lack += diversity_gap(counts, constraints.model[column], constraints.l[column], constraints.c[column])
+        if constraints.first_band[column] < constraints.first_band[column + 1]:
+            bands, counts = tally(constraints.band[:, column], rows)
+            lack += band_gap(constraints, column, bands, counts)
         if constraints.t[column] != NO_T:
             ranks, counts = tally(constraints.value[:, column], rows)
-            apart = distance(constraints, column, ranks, counts)
-            if apart > constraints.t[column] + ROUNDING:
-                lack += len(rows) * (apart - constraints.t[column])
+            lack += len(rows) * excess_distance(constraints, column, ranks, counts)
     return lack
 
 
 @kernel
 def shortfalls(constraints: Constraints, rows: Array, starts: Array) -> Array:
+    """[class]: its shortfall. Class c has rows[starts[c] : starts[c + 1]]."""
     lack = np.empty(len(starts) - 1)
     for group in range(len(lack)):
         lack[group] = shortfall(constraints, rows[starts[group] : starts[group + 1]])
@@ -152,4 +141,26 @@ def shortfalls(constraints: Constraints, rows: Array, starts: Array) -> Array:
 
 
 def each_meets(constraints: Constraints, rows: Array, starts: Array) -> Array:
+    """[class]: does it satisfy the constraints? The arguments are those of `shortfalls`."""
     return shortfalls(constraints, rows, starts) == 0
+
+
+class Histograms(NamedTuple):
+    """The tallies of many classes. Class c has the codes and counts from starts[c] to starts[c + 1]."""
+
+    starts: Array  # int64
+    codes: Array  # int32, rising within each class
+    counts: Array  # int64
+
+
+@kernel
+def reject_histograms(constraints: Constraints, column: int, of_ranks: bool, found: Histograms, passed: Array) -> None:
+    """Clear `passed[class]` where its tally of one column fails. The tallies are of ranks, or else of bands."""
+    for group in range(len(passed)):
+        if passed[group]:
+            codes = found.codes[found.starts[group] : found.starts[group + 1]]
+            counts = found.counts[found.starts[group] : found.starts[group + 1]]
+            if of_ranks:
+                passed[group] = excess_distance(constraints, column, codes, counts) == 0
+            else:
+                passed[group] = band_gap(constraints, column, codes, counts) == 0

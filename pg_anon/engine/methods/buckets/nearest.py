@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.grouping.pools import rows_by_pool
 from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.methods.buckets.balance import Quota, build_quota, donors, thin
 from pg_anon.engine.methods.buckets.blocks import Cutter, run_blocks
@@ -19,16 +21,15 @@ MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def draw_groups(task: Task, weights: Array) -> Array:
-    constraints = task.requirement.constraints
-    bands = np.column_stack([constraints.band, constraints.person]) if len(constraints.person) else constraints.band
+    """[row]: its group, or NO_CLASS. `weights` says how much each row matters."""
     rows = _shuffle(task)
-    rows = rows[thin(constraints, bands.take(rows, axis=0), weights[rows])]
-    bands = bands.take(rows, axis=0)
+    rows = rows[thin(task.requirement.take(rows), weights[rows])]
     spare = task.may_suppress - (len(weights) - len(rows))
     classes = np.full(len(weights), NO_CLASS, np.int32)
     if len(rows):
         codes = task.table.codes.take(rows, axis=0)
-        classes[rows] = _group_all(task, codes, bands, weights[rows], build_quota(constraints, bands), spare)
+        quota, bands = build_quota(task.requirement.take(rows))
+        classes[rows] = _group_all(task, codes, bands, weights[rows], quota, spare)
     return classes
 
 
@@ -64,10 +65,9 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
 def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
     label_costs, size = task.table.label_costs, max(task.requirement.k, int(quota.l.max()))
     most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
-    blocks = Cutter(label_costs, codes, bands, quota, size).blocks(most_rows)
-    sensitive_columns, personalized = (
-        len(task.requirement.sensitive_columns),
-        task.policy.method == "personalized-buckets",
-    )
+    pools = rows_by_pool(Table(task.table.axes, codes))
+    blocks = Cutter(label_costs, codes, bands, quota, size).blocks(most_rows, pools)
+    sensitive_columns = len(quota.l) - (task.requirement.person is not None)
+    personalized = task.policy.method == "personalized-buckets"
     work = partial(grow_block, label_costs, quota, size, sensitive_columns, personalized)
     return run_blocks(task, work, blocks, codes, bands, weights)

@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.pools import rows_by_pool
 from pg_anon.engine.grouping.task import Task
 from pg_anon.engine.jit import kernel
+from pg_anon.engine.methods.buckets.balance import scattered
 from pg_anon.engine.methods.buckets.blocks import run_blocks
 from pg_anon.engine.methods.buckets.pool import NULL, Pool, change_pool, fill_pool, number_slots, score_buckets
 from pg_anon.engine.rows import number_equal_rows
@@ -17,12 +19,21 @@ TIE = 1e-12
 
 
 def draw_groups(task: Task, weights: Array) -> Array:
-    """A large table is dealt out bucket by bucket, so that each block holds the bands in the same shares."""
-    constraints, personalized = task.requirement.constraints, task.policy.method == "personalized-buckets"
-    count = -(-len(weights) // max(BLOCK_ROWS, LEAST_GROUPS * int(constraints.l.max())))
-    order = np.argsort(number_equal_rows(constraints.band + 1)[0], kind="stable")
-    blocks = [np.sort(order[start::count]) for start in range(count)]
-    return run_blocks(task, partial(draw_block, constraints.l, personalized), blocks, constraints.band, weights)
+    """[row]: its group, or NO_CLASS. `weights` says how much each row matters."""
+    columns = task.requirement.sensitive_columns
+    bands = np.column_stack([scattered(column) for column in columns])
+    l = np.array([column.l for column in columns], np.int64)
+    most_rows = max(BLOCK_ROWS, LEAST_GROUPS * int(l.max()))
+    blocks = [block for rows in rows_by_pool(task.table) for block in _even_blocks(rows, bands, most_rows)]
+    work = partial(draw_block, l, task.policy.method == "personalized-buckets")
+    return run_blocks(task, work, blocks, bands, weights)
+
+
+def _even_blocks(rows: Array, bands: Array, most_rows: int) -> list[Array]:
+    """The rows are handed out bucket by bucket, so that each block holds the bands in the same shares."""
+    count = -(-len(rows) // most_rows)
+    by_bucket = rows[np.argsort(number_equal_rows(bands[rows] + 1)[0], kind="stable")]
+    return [np.sort(by_bucket[start::count]) for start in range(count)]
 
 
 def draw_block(l: Array, personalized: bool, bands: Array, weights: Array) -> Array:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pg_anon.columns import Array
-from pg_anon.engine.privacy.requirement import SensitiveColumn
+from pg_anon.engine.privacy.sensitive import SensitiveColumn
+from pg_anon.engine.rows import renumber
 from pg_anon.errors import UsageError
 
 
@@ -12,16 +13,27 @@ def row_weights(sensitive_columns: list[SensitiveColumn], weigh_columns: bool) -
     columns = [(sensitive.rule.weight or 1) if weigh_columns else 1 for sensitive in sensitive_columns]
     return np.sum(
         [
-            np.append(_value_weights(sensitive) * column / sum(columns), 0)[sensitive.bands]
+            np.append(_value_weights(sensitive) * column / sum(columns), 0)[_ranges(sensitive)]
             for sensitive, column in zip(sensitive_columns, columns, strict=True)
         ],
         axis=0,
     )
 
 
+def _ranges(sensitive: SensitiveColumn) -> Array:
+    """[row]: its band, but for a harmless number, which weighs as much as the range that it lies in."""
+    if sensitive.edges is None:
+        return sensitive.codes
+    return renumber(sensitive.codes, np.searchsorted(sensitive.edges, sensitive.values, side="right"))
+
+
 def _value_weights(sensitive: SensitiveColumn) -> Array:
     """[band]. By default a higher number matters more, and all categories matter alike."""
-    given, count, numeric = sensitive.rule.value_weights, sensitive.band_count, sensitive.values.dtype.kind == "f"
+    given, count, numeric = (
+        sensitive.rule.value_weights,
+        len(sensitive.values) if sensitive.edges is None else len(sensitive.edges) + 1,
+        sensitive.values.dtype.kind == "f",
+    )
     if given is None:
         return np.arange(1, count + 1) / count if numeric else np.ones(count)
     if isinstance(given, list) != numeric:

@@ -90,7 +90,7 @@ class Lattice:
             self.tallies.test_monotone(classes, stands)
         cost = self.cost(levels)
         loss = cost + (penalty := self._penalty(partition, stands))
-        if (self.tallies.diverse or self.tallies.close) and penalty < np.inf:
+        if self.tallies.has_rest and penalty < np.inf:
             if loss >= to_beat and self.may_suppress:
                 return Verdict(np.inf, penalty, len(sizes))
             self.tallies.test_rest(classes, stands, sizes, self.may_suppress)
