@@ -41,7 +41,7 @@ def read_frame(frame: pd.DataFrame, policy: Policy) -> dict[str, Column]:
     zone = _time_zone(policy)
     return {
         name: _column(frame[name], rule.missing, zone if rule.role == "quasi" else ZoneInfo("UTC"))
-        for name, rule in policy.having("quasi", "sensitive", "person").items()
+        for name, rule in policy.having("quasi", "sensitive", "person", "survey_weight").items()
     }
 
 
@@ -69,7 +69,7 @@ def release_frame(
             arrays[name] = bounds.take(classes[rows])
     released = pd.DataFrame(arrays)
     # A category that no released row has would tell of the rows that were left out.
-    for name in released.select_dtypes("category"):
+    for name in released.select_dtypes("category").columns:
         released[name] = released[name].cat.remove_unused_categories()
     return released
 

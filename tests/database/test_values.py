@@ -98,7 +98,7 @@ def test_band_edges_hold_their_values_month_after_month(db):
     pg_anon.save_hierarchy(db.dsn, "ages", Bands(edges=[18, 65]))
     create(db, "x int", [2, 3, 4, 17])
     db.sql("ALTER TABLE source ADD id serial PRIMARY KEY")
-    publish(db, {"x": QUASI | {"hierarchy": "ages"}, "tag": KEEP})
+    publish(db, {"x": QUASI | {"hierarchy": "ages", "min_level": 1}, "tag": KEEP})
     db.sql("INSERT INTO source (tag, x) OVERRIDING SYSTEM VALUE VALUES (5, 18), (6, 64), (7, 65), (8, 70)")
     pg_anon.publish(db.dsn, table="source")
     assert [label for _, label in sorted(labels(db).items())] == ["<=17"] * 4 + ["18-64"] * 2 + ["65+"] * 2

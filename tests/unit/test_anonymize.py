@@ -12,8 +12,11 @@ from tests.support.tables import KEEP, QUASI, SENSITIVE
 
 
 def one_class(values, rule=None):
-    frame = pd.DataFrame({"x": values})
-    return pg_anon.anonymize(frame, {"k": len(frame), "columns": {"x": QUASI | (rule or {})}}).iloc[0].tolist()
+    """The label and bounds over two values. Two rows share each, so the bounds are closed; l joins them."""
+    frame = pd.DataFrame({"x": values, "s": ["a", "b"]}).iloc[[0, 0, 1, 1]]
+    return (
+        pg_anon.anonymize(frame, {"k": 2, "columns": {"x": QUASI | (rule or {}), "s": SENSITIVE}}).iloc[0, :-1].tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,9 +40,9 @@ def test_types(values, expected):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "Float32"])
 def test_bounds_hold_in_the_columns_own_type(dtype):
     values = pd.Series([0.1, 0.7], dtype=dtype)
-    frame = pg_anon.anonymize(pd.DataFrame({"x": values}), {"k": 2, "columns": {"x": QUASI | {"step": "exact"}}})
-    assert frame["x"][0] == "0.1-0.7"
-    assert [float(frame["x_low"][0]), float(frame["x_high"][0])] == list(map(float, values))
+    label, *bounds = one_class(values, {"step": "exact"})
+    assert label == "0.1-0.7"
+    assert list(map(float, bounds)) == list(map(float, values))
 
 
 def test_timestamps_keep_their_zone():
@@ -108,9 +111,9 @@ def test_hierarchies_come_from_files(tmp_path):
 
 
 def test_numbered_columns_and_raw_bytes():
-    frame = pd.DataFrame([(1, b"\xff"), (2, b"\xfe")])
+    frame = pd.DataFrame([(1, b"\xff"), (1, b"\xfe")])
     result = pg_anon.anonymize(frame, {"k": 2, "columns": {0: QUASI, "1": SENSITIVE}})
-    assert (list(result["0"]), list(result["1"])) == (["1-2", "1-2"], [b"\xfe", b"\xff"])
+    assert (list(result["0"]), list(result["1"])) == (["1", "1"], [b"\xfe", b"\xff"])
 
 
 def test_a_missing_column_is_named():

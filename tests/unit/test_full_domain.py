@@ -158,7 +158,7 @@ def test_levels_are_reported_as_the_policy_numbers_them():
 
 @pytest.mark.parametrize("effort", ["paper", "normal"])
 def test_a_max_level_that_is_too_low_is_named(effort):
-    frame = pd.DataFrame({"age": range(20, 60), "sex": ["f", "m"] * 20})
+    frame = pd.DataFrame({"age": [*[20] * 15, *range(30, 50), *[59] * 15], "sex": ["f", "m"] * 25})
     columns = {"age": {"role": "quasi", "hierarchy": "ages", "max_level": 1}, "sex": {"role": "quasi"}}
     with pytest.raises(PrivacyError, match=r'max_level on "age", raise'):
         group(task_for(frame, columns, k=15, effort=effort))

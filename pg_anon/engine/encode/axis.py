@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from msgspec import Struct
 
-from pg_anon.columns import Array
-from pg_anon.engine.encode.line import Line
+from pg_anon.columns import Array, Labels
+from pg_anon.engine.encode.line import NULL, OPEN_LOW, Line
 from pg_anon.engine.encode.tree import Nodes
 
 # A decision names `*` by this number, since its real level moves when a hierarchy grows.
@@ -41,6 +41,9 @@ class Axis:
         floor: The number that the policy has for this axis's level 0.
         ceiling: The highest level that a label may have, as the policy numbers it.
         decision: What a series must remember about the column.
+        released: [label, 2]: the spans that a series has shown. They stay labels, whatever the bands are now.
+        open_below: A new label on a free axis that starts before this place reaches into a tail, and must be open.
+        open_above: Likewise for one that ends after this place.
     """
 
     name: str
@@ -51,6 +54,9 @@ class Axis:
     floor: int = 0
     ceiling: int | None = None
     decision: QuasiDecision = field(default_factory=QuasiDecision)
+    released: Array = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    open_below: int | None = None
+    open_above: int | None = None
 
     @property
     def cells(self) -> int:
@@ -88,6 +94,32 @@ class Axis:
         ceiling = None if self.highest_level == self.height else self.floor
         return replace(self, spans=self.spans[levels], free=False, ceiling=ceiling)
 
+    def keeping(self, earlier: Labels | None) -> "Axis":
+        """The axis on which an earlier release's labels are still labels, as far as the scale can print them."""
+        if earlier is None or (isinstance(self.scale, Line) and earlier.low is None):
+            return self
+        start, end = self.scale.restore(earlier)
+        keys = np.unique(self._keys(start, end)[self.scale.is_label(start, end)])
+        return replace(self, released=np.stack(np.divmod(keys, self.scale.last + 1), axis=1))
+
+    def open_tails(self, start: Array, end: Array, shown: Array | None = None) -> tuple[Array, Array]:
+        """On a free axis, open each bound that lies in a tail. The bands of other axes are open already.
+
+        Args:
+            start: The first place of each span.
+            end: Its last place.
+            shown: [span, 2]: what each has shown before. A bound that has not moved past that stays as it is.
+        """
+        if not (self.free and isinstance(self.scale, Line)):
+            return start, end
+        if self.open_below is not None:
+            limit = self.open_below if shown is None else np.minimum(self.open_below, shown[:, 0])
+            start = np.where((start < limit) & (start != NULL), OPEN_LOW, start)
+        if self.open_above is not None:
+            limit = self.open_above if shown is None else np.maximum(self.open_above, shown[:, 1])
+            end = np.where((end > limit) & (end != self.scale.last), self.scale.open_high, end)
+        return start, end
+
     def enclose(self, start: Array, end: Array) -> tuple[Array, Array]:
         """The narrowest label over each span."""
         label = np.empty((len(start), 2), np.int32)
@@ -100,6 +132,8 @@ class Axis:
                 band = spans[np.searchsorted(spans[:, 0], start, side="right") - 1]
                 covers = (band[:, 0] <= start) & (band[:, 1] >= end) & ~self.scale.says_nothing(*band.T)
                 label[covers] = band[covers]
+            was_released = np.isin(self._keys(start, end), self._keys(*self.released.T))
+            label[was_released] = np.stack([start, end], axis=1)[was_released]
         return label[:, 0], label[:, 1]
 
     def cells_within(self, start: Array, end: Array) -> tuple[Array, Array]:
@@ -107,3 +141,7 @@ class Axis:
         first = np.searchsorted(self.spans[0, :, 0], start).clip(max=self.cells - 1)
         last = np.searchsorted(self.spans[0, :, 1], end, side="right") - 1
         return first, np.maximum(first, last)
+
+    def _keys(self, start: Array, end: Array) -> Array:
+        """One number for each span."""
+        return start.astype(np.int64) * (self.scale.last + 1) + end

@@ -6,21 +6,35 @@ import numpy as np
 
 from pg_anon.columns import Array
 from pg_anon.engine.encode.axis import Axis
+from pg_anon.engine.encode.line import Line
 from pg_anon.engine.jit import inlined, kernel
 
 
 class LabelCosts(NamedTuple):
-    weight: Array  # [column], summing to 1
-    height: Array  # [column]: the level of `*`; 0 for a free column, where any run of cells is a label
-    first: Array  # [column]: where its cells start, in low and high if it is free, else in band and cost
-    low: Array  # [cell]: its edges as shares of the column's range. NULL and NaN lie more than 1 away.
+    """What any label would cost, in flat arrays that hold the cells of all columns one after another.
+
+    Attributes:
+        weight: [column]: its weight. They sum to 1.
+        height: [column]: the level of `*`, or 0 for a free column, where any run of cells is a label.
+        first: [column]: where its cells start: in `low` and `high` if it is free, and else in `band` and `cost`.
+        low: [cell]: where it begins, as a share of the column's range. NULL and NaN lie more than 1 away.
+        high: [cell]: where it ends.
+        band: [cell, level]: the band over it. Levels past the column's height repeat `*`.
+        cost: [cell, level]: the loss of that band.
+    """
+
+    weight: Array
+    height: Array
+    first: Array
+    low: Array
     high: Array
-    band: Array  # [cell, level]: the band over it; levels past the column's height repeat `*`
-    cost: Array  # [cell, level]: the loss of that band
+    band: Array
+    cost: Array
 
 
 def build_label_costs(axes: list[Axis]) -> LabelCosts:
-    free, banded = [axis for axis in axes if axis.free], [axis for axis in axes if not axis.free]
+    free = [axis for axis in axes if axis.free]
+    banded = [axis for axis in axes if not axis.free]
     first = {
         axis.name: start
         for group in (free, banded)
@@ -48,7 +62,9 @@ def build_label_costs(axes: list[Axis]) -> LabelCosts:
 
 
 def _edges(axis: Axis) -> Array:
-    return axis.scale.position[axis.spans[0]]  # type: ignore[union-attr]  # only lines are free
+    """[cell, 2]: where each cell of a free axis begins and ends. A cell in a tail reaches to the end of the range."""
+    assert isinstance(axis.scale, Line)
+    return axis.scale.position[np.stack(axis.open_tails(*axis.spans[0].T), axis=1)]
 
 
 @inlined

@@ -9,7 +9,8 @@ from pg_anon.engine.rows import number_equal_rows
 
 def print_classes(table: Table, spans: Array) -> tuple[Array, dict[str, Labels]]:
     """The printed class of each group, where groups with equal labels share one, and the printed classes' labels."""
-    described, label_of_group = [], np.empty(spans.shape[:2], np.int64)
+    described = []
+    label_of_group = np.empty(spans.shape[:2], np.int64)
     ranks = np.empty_like(label_of_group)
     for column, axis in enumerate(table.axes):
         label_of_group[:, column], examples = number_equal_rows(spans[:, column])
@@ -24,7 +25,8 @@ def print_classes(table: Table, spans: Array) -> tuple[Array, dict[str, Labels]]
 
 
 def _ranks(labels: Labels) -> Array:
-    if not labels.leaves:  # on a line, spans already come in the order of their bounds
+    """Each label's place in the release's order. Labels that print alike share one."""
+    if not labels.leaves:  # On a line, the spans already come in the order of their bounds.
         return np.arange(len(labels.text))
     order = {text: rank for rank, text in enumerate(sorted({*labels.text} - {None}))}
     return np.array([order.get(text, len(order)) for text in labels.text], np.int64)

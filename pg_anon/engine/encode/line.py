@@ -17,11 +17,18 @@ class Line:
     """The places are, in order: NULL, the open low end, the finite points, the open high end, NaN.
 
     So the label that covers two labels is always (the lower start, the higher end).
+
+    Attributes:
+        points: Every finite bound that a label may have, in order.
+        open_high: The place of the open high end.
+        last: The place of NaN.
+        position: [place]: where it lies, as a share of the column's range. NULL and NaN lie more than 1 away.
     """
 
     def __init__(self, kind: Kind, bounds: list[Array], finite_values: Array) -> None:
         self.kind = kind
-        runs = [np.append(side[:1], side[1:][side[1:] != side[:-1]]) for side in bounds]  # far fewer to sort
+        # Neighbouring values mostly share their bounds, so dropping the repeats first leaves far fewer to sort.
+        runs = [np.append(side[:1], side[1:][side[1:] != side[:-1]]) for side in bounds]
         self.points = np.unique(np.concatenate(runs))
         self.open_high = FIRST_POINT + len(self.points)
         self.last = self.open_high + 1
@@ -35,11 +42,17 @@ class Line:
         return np.searchsorted(self.points, points) + FIRST_POINT
 
     def cost(self, start: Array, end: Array) -> Array:
+        """The share of the column's range that each span covers. An open end counts as far as the values go."""
         return np.minimum(self.position[end] - self.position[start], 1)
 
     def says_nothing(self, start: Array, end: Array) -> Array:
+        """Does each span cover every number, or mix numbers with NULL or NaN? Only `*` is true of such a class."""
         mixed = (start != end) & ((start == NULL) | (end == self.last))
         return mixed | ((start == OPEN_LOW) & (end == self.open_high))
+
+    def is_label(self, start: Array, end: Array) -> Array:
+        """Can each span be printed as it is? One that says nothing is printed as `*`, which spans the whole line."""
+        return ~self.says_nothing(start, end)
 
     def describe(self, start: Array, end: Array) -> Labels:
         used = np.unique(np.concatenate([start, end]))
@@ -93,6 +106,10 @@ def extremes(values: Array, kind: Kind) -> tuple[Array, Array, Array]:
     return values == -np.inf, values == np.inf, values != values
 
 
+def is_finite(values: Array, kind: Kind) -> Array:
+    return ~np.any(extremes(values, kind), axis=0)
+
+
 def parse_numbers(texts: Array, dtype: np.dtype) -> Array:
     return np.array([Decimal(text) for text in texts], object) if dtype.kind == "O" else texts.astype(dtype)
 
@@ -135,6 +152,6 @@ def _period(since: str, until: str) -> str:
 
 
 def _civil(moment: str) -> str:
-    """ISO 8601 counts a year 0; PostgreSQL and people do not."""
+    """The moment as PostgreSQL writes it. ISO 8601 counts a year 0, which PostgreSQL calls 1 BC."""
     early = re.match(r"(-\d+|0000)(.*)", moment := moment.replace("T", " "))
     return f"{1 - int(early[1]):04}{early[2]} BC" if early else moment

@@ -8,7 +8,17 @@ import numpy as np
 
 from pg_anon.columns import TIMES, Array, Column, Kind, Labels
 from pg_anon.engine.encode import rounding
-from pg_anon.engine.encode.line import NULL, OPEN_LOW, TICKS, Line, extremes, parse_numbers, with_earlier_bounds
+from pg_anon.engine.encode.line import (
+    NULL,
+    OPEN_LOW,
+    TICKS,
+    Line,
+    extremes,
+    is_finite,
+    parse_numbers,
+    with_earlier_bounds,
+)
+from pg_anon.engine.encode.tails import Tails, rows_by_value, trimmed_values
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy.kinds import DATE_UNITS, Bands, Dates
 from pg_anon.policy.model import ColumnPolicy
@@ -16,17 +26,22 @@ from pg_anon.policy.model import ColumnPolicy
 BETWEEN_EDGES = "edges"
 
 
-def choose_step(column: Column, rule: ColumnPolicy) -> rounding.Step:
-    """The policy's step, or else the default for these values."""
+def choose_step(column: Column, rule: ColumnPolicy, tails: Tails | None = None) -> rounding.Step:
+    """The policy's step, or else the default for the values between the tails."""
     if rule.step not in (None, rounding.EXACT):
         return str(rule.step)
-    finite = ~np.any(extremes(column.values, column.kind), axis=0)
-    counts = np.bincount(column.codes + 1, minlength=len(finite) + 1)[1:]
-    return rounding.default_step(column.values[finite], counts[finite], column.kind)
+    counts = rows_by_value(column)[is_finite(column.values, column.kind)]
+    return rounding.default_step(trimmed_values(column, tails), counts, column.kind)
 
 
 def level_steps(
-    name: str, column: Column, rule: ColumnPolicy, hierarchy: Bands | Dates | None, step: rounding.Step, levels: int
+    name: str,
+    column: Column,
+    rule: ColumnPolicy,
+    hierarchy: Bands | Dates | None,
+    step: rounding.Step,
+    levels: int,
+    tails: Tails | None = None,
 ) -> list[rounding.Step]:
     """The step at each level: the hierarchy's, or else a round ladder with at least `levels` of them if it can."""
     if isinstance(hierarchy, Dates):
@@ -43,8 +58,8 @@ def level_steps(
         _check_step(name, column.kind, each)
     if hierarchy:
         return chosen
-    finite = column.values[~np.any(extremes(column.values, column.kind), axis=0)]
-    return [rounding.EXACT] * (rule.step == rounding.EXACT) + rounding.ladder(step, finite, levels)
+    ladder = rounding.ladder(step, trimmed_values(column, tails), levels)
+    return [rounding.EXACT, *ladder] if rule.step == rounding.EXACT else ladder
 
 
 def _check_step(name: str, kind: Kind, step: rounding.Step) -> None:
@@ -71,6 +86,7 @@ def parse_number(text: object, kind: Kind) -> Decimal | None:
 
 
 def parse_cuts(name: str, cuts: list[Any], kind: Kind, dtype: np.dtype) -> Array:
+    """The values at which a policy or a hierarchy starts new bands, in the column's own type."""
     numbers = []
     for cut in cuts:
         number = parse_number(cut, kind)
@@ -86,11 +102,20 @@ def parse_cuts(name: str, cuts: list[Any], kind: Kind, dtype: np.dtype) -> Array
 def line_spans(
     name: str, column: Column, rule: ColumnPolicy, edges: list[Any], levels: list[rounding.Step], earlier: Labels | None
 ) -> tuple[Line, Array]:
-    """The line, and at each level the span over NULL and over each value."""
+    """The line, and at each level the span over NULL and over each value.
+
+    Args:
+        name: The column's name, for messages.
+        column: Numbers or dates.
+        rule: Its policy, for `top` and `bottom`.
+        edges: Further values at which bands must start.
+        levels: The step of each level. `*` is added after them.
+        earlier: The labels that a series has released, whose bounds become points of the line too.
+    """
     values, earlier_bounds = with_earlier_bounds(column.values, column.kind, earlier)
     minus_infinity, infinity, nan = extremes(values, column.kind)
-    is_finite = ~(minus_infinity | infinity | nan)
-    finite = values[is_finite]
+    has_band = ~(minus_infinity | infinity | nan)
+    finite = values[has_band]
     bottom, top, inner_edges = (
         parse_cuts(name, [cut for cut in cuts if cut is not None], column.kind, values.dtype)
         for cuts in ([rule.bottom], [rule.top], edges)
@@ -109,7 +134,7 @@ def line_spans(
         column.kind, [earlier_bounds, cuts, cuts - int(whole), *(side for pair in bounds for side in pair)], finite
     )
 
-    # No band crosses a cut; below the bottom and from the top on there is one band each.
+    # No band crosses a cut. The values below the bottom are one band, and so are those from the top on.
     stretch = np.searchsorted(cuts, finite, side="right")
     floor = np.append(OPEN_LOW, line.place(cuts))[stretch]
     ceiling = np.append(line.place(cuts - int(whole)), line.open_high)[stretch]
@@ -119,8 +144,8 @@ def line_spans(
     spans[:, 0], spans[-1] = NULL, (NULL, line.last)
     for level, step, (low, high) in zip(spans[:-1, 1:], levels, bounds, strict=True):
         fills = is_coded | (step == BETWEEN_EDGES)
-        level[is_finite, 0] = np.where(fills, floor, np.maximum(line.place(low), floor))
-        level[is_finite, 1] = np.where(fills, ceiling, np.minimum(line.place(high), ceiling))
+        level[has_band, 0] = np.where(fills, floor, np.maximum(line.place(low), floor))
+        level[has_band, 1] = np.where(fills, ceiling, np.minimum(line.place(high), ceiling))
         level[minus_infinity], level[infinity], level[nan] = OPEN_LOW, line.open_high, line.last
         if len(bottom) or step == BETWEEN_EDGES:
             level[minus_infinity, 1] = line.place(cuts[:1] - int(whole))

@@ -10,7 +10,9 @@ from pg_anon.columns import TIMES, Array, Kind
 from pg_anon.engine.encode.line import TICKS
 
 EXACT = "exact"
-Step = str  # EXACT, a calendar unit, or a decimal number
+# A step is EXACT, a calendar unit, or a decimal number.
+Step = str
+# Each calendar unit, as a number of numpy's units.
 CALENDAR = {
     "hour": ("h", 1),
     "day": ("D", 1),
@@ -56,6 +58,7 @@ def ladder(step: Step, values: Array, at_least: int) -> list[Step]:
     steps = [Decimal(step)]
     spread = _spread(values) if len(values) else 0
     while len(steps) < MOST_LEVELS:
+        # These factors keep the steps round, as in 1, 5, 10, 20, 100, 200.
         by_five = steps[-1] == 1 or steps[-1].normalize().as_tuple().digits == (2,)
         wider = steps[-1] * (5 if by_five else 2)
         if (wider > spread and len(steps) >= at_least) or not isfinite(wider):
@@ -73,11 +76,12 @@ def snap(values: Array, step: Step, kind: Kind, whole: bool, largest: float | No
     width = Fraction(step)
     if whole and width < 1:
         return values, values
+    # A band of whole numbers ends one before the next begins.
     gap = int(whole and width.denominator == 1)
     if values.dtype == object:
         with localcontext(prec=MAX_PREC):
             low = values // Decimal(step) * Decimal(step) + 0
-            low[low > values] -= Decimal(step)  # Decimal rounds toward zero
+            low[low > values] -= Decimal(step)  # Decimal rounds toward zero, which is upward for these.
             return low, low + (Decimal(step) - gap)
     if values.dtype.kind == "i":
         limit = int(largest or np.iinfo(np.int64).max)
@@ -88,7 +92,8 @@ def snap(values: Array, step: Step, kind: Kind, whole: bool, largest: float | No
 
 
 def _snap_floats(values: Array, width: Fraction, gap: int, largest: float) -> tuple[Array, Array]:
-    def edge(band: Array) -> Array:  # one rounding only, so 3 tenths is the float that prints as 0.3
+    def edge(band: Array) -> Array:
+        # This rounds only once, so that 3 tenths is the float that prints as 0.3.
         return band * float(width.numerator) / float(width.denominator)
 
     with np.errstate(over="ignore", invalid="ignore"):

@@ -15,14 +15,22 @@ from pg_anon.engine.rows import class_count, class_sizes
 
 @dataclass(frozen=True)
 class Table:
+    """The quasi-identifiers of some rows.
+
+    Attributes:
+        axes: One for each column.
+        cells: [row, column]: the row's cell, in a type that may be narrower than the int32 that kernels take.
+    """
+
     axes: list[Axis]
-    cells: Array  # [row, column]: the row's cell, in a type that may be narrower than the kernels' int32
+    cells: Array
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @cached_property
     def codes(self) -> Array:
+        """The cells as int32."""
         return self.cells.astype(np.int32, copy=False)
 
     @cached_property
@@ -56,11 +64,14 @@ class Table:
         low, high = boxes(self.cells, classes, count)
         spans = np.empty((count, len(self.axes), 2), np.int32)
         for column, axis in enumerate(self.axes):
+            # An empty class gets a span that starts after its end, so that joining it to another changes nothing.
             start = np.append(axis.spans[0, :, 0], axis.scale.last)[low[:, column].clip(max=axis.cells)]
             end = np.append(axis.spans[0, :, 1], 0)[high[:, column]]
-            if at_least is not None:
-                start, end = np.minimum(start, at_least[:, column, 0]), np.maximum(end, at_least[:, column, 1])
-            spans[:, column, 0], spans[:, column, 1] = axis.enclose(start, end)
+            shown = None if at_least is None else at_least[:, column]
+            if shown is not None:
+                start = np.minimum(start, shown[:, 0])
+                end = np.maximum(end, shown[:, 1])
+            spans[:, column, 0], spans[:, column, 1] = axis.enclose(*axis.open_tails(start, end, shown))
         return spans
 
     def column_losses(self, classes: Array, spans: Array) -> Array:
@@ -70,6 +81,7 @@ class Table:
         return (np.array(shown) + len(self) - sizes.sum()) / len(self)
 
     def mean(self, by_column: Array) -> float:
+        """The mean of a figure for each column, by the columns' weights."""
         return float(np.average(by_column, weights=[axis.weight for axis in self.axes]))
 
     def loss(self, classes: Array) -> float:
