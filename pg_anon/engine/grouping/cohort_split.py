@@ -10,10 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pg_anon.columns import Array
-from pg_anon.engine.jit import allocating_inner, inner, int64, kernel, uint64
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.jit import allocating_inner, inner, int64, kernel, non_allocating_kernel, uint64
 from pg_anon.engine.privacy.constraints import Constraints, shortfall, tally
+from pg_anon.engine.privacy.requirement import Requirement
+from pg_anon.engine.rows import class_count, members, number_equal_rows
 
+COHORT_PEOPLE = 2
+SWAP_TRIALS = 24
 BLOCK_ROWS = 128  # A larger class is cut into blocks first, so that one stubborn part spoils only its block's split.
 HARMLESS_TRIALS = 64  # A cohort stops offering up its harmless rows after this many refusals.
 
@@ -23,28 +27,88 @@ class Rules(NamedTuple):
 
     kind: Array  # int32 [row]: equal for the rows with the same sensitive values
     harmless: Array  # bool [row]: are all its sensitive values harmless?
+    owner: Array  # int32 [row, sensitive column]: its person, or -1 where it is NULL; no columns if rows are people
+    harmful: Array  # int32, shaped like `owner`: its band, or -1 where it is NULL or harmless
     fewest_rows: int  # No smaller part can satisfy the constraints.
     swap_trials: int  # A short part gives up after this many swaps in a row that do not help.
     random: Array  # uint64 [1]: the state of the generator that proposes swaps
 
 
+class Splitter:
+    """Splits sets of rows into cohorts, and tells which sets may be one."""
+
+    def __init__(self, requirement: Requirement, random: np.random.Generator) -> None:
+        self._random = random
+        self._constraints = requirement.constraints._replace(k=COHORT_PEOPLE)
+        columns = requirement.sensitive_columns
+        owner = np.empty((requirement.rows, 0 if requirement.person is None else len(columns)), np.int32)
+        harmful = np.empty_like(owner)
+        if requirement.person is not None:
+            for place, column in enumerate(columns):
+                owner[:, place] = np.where(column.bands < 0, -1, requirement.person)
+                harmful[:, place] = np.where(column.harmless, -1, column.bands)
+        harmless = np.full(requirement.rows, bool(columns))
+        for column in columns:
+            harmless &= column.harmless
+        # Handing out in turn is already the most even split of one column, so swaps could only waste time on it.
+        is_simple = len(columns) <= 1 and requirement.person is None
+        self._rules = Rules(
+            kind=_kinds(requirement),
+            harmless=harmless,
+            owner=owner,
+            harmful=harmful,
+            fewest_rows=max([COHORT_PEOPLE, *(column.l for column in columns)]),
+            swap_trials=0 if is_simple else SWAP_TRIALS,
+            random=random.integers(2**63, size=1, dtype=np.uint64),
+        )
+
+    def split(self, classes: Array) -> Array:
+        """[row]: its cohort, numbered in the order of the classes, or NO_CLASS for a row without a class."""
+        kind = self._rules.kind
+        shuffled = self._random.permutation(len(classes)).astype(np.int32)
+        by_kind = shuffled[members(kind[shuffled], class_count(kind))[0]]
+        places, starts = members(classes[by_kind], class_count(classes))
+        rows = by_kind[places]
+        is_start = np.zeros(len(rows) + 1, bool)
+        is_start[starts] = True
+        _split_classes(self._constraints, self._rules, rows, is_start, np.empty((2, len(rows)), np.int32))
+        cohorts = np.full(len(classes), NO_CLASS, np.int32)
+        cohorts[rows] = np.cumsum(is_start[:-1], dtype=np.int32) - 1
+        return cohorts
+
+    def falls_short(self, sets: Array) -> Array:
+        """bool [row]: is it in a set of rows that may not be a cohort?"""
+        short = _short_sets(self._constraints, self._rules, *members(sets, class_count(sets)))
+        return np.append(short, False)[sets]
+
+
+def _kinds(requirement: Requirement) -> Array:
+    """[row]: a number that is equal for equal sensitive values, and follows their order."""
+    codes = [(column.bands if column.rule.t is None else column.codes) + 1 for column in requirement.sensitive_columns]
+    if len(codes) > 1:
+        return number_equal_rows(np.stack(codes, axis=1))[0]
+    return codes[0] if codes else np.zeros(requirement.rows, np.int32)
+
+
 @kernel
-def split_classes(constraints: Constraints, rules: Rules, rows: Array, starts: Array) -> Array:
+def _short_sets(constraints: Constraints, rules: Rules, rows: Array, starts: Array) -> Array:
+    short = np.zeros(len(starts) - 1, np.bool_)
+    for number in range(len(short)):
+        short[number] = _cohort_shortfall(constraints, rules, rows[starts[number] : starts[number + 1]]) > 0
+    return short
+
+
+@non_allocating_kernel
+def _split_classes(constraints: Constraints, rules: Rules, rows: Array, is_start: Array, scratch: Array) -> None:
     """Split every class as far as it goes.
 
     Args:
         constraints: What a cohort must satisfy.
         rules: The rest of what the split reads.
         rows: The rows by class, then by kind, then in random order. Each cohort's rows end up together.
-        starts: Class c has rows[starts[c] : starts[c + 1]].
-
-    Returns:
-        [place in rows]: does a cohort start here?
+        is_start: [place in rows + 1]: does a class start here, or do the rows end? The cohorts' starts are added.
+        scratch: int32 [2, place in rows].
     """
-    is_start = np.zeros(len(rows) + 1, np.bool_)
-    for start in starts:
-        is_start[start] = True
-    scratch = np.empty((2, len(rows)), np.int32)
     start = 0
     while start < len(rows):
         end = start + 1
@@ -58,38 +122,37 @@ def split_classes(constraints: Constraints, rules: Rules, rows: Array, starts: A
             for place in range(start + needed, end):
                 is_start[place] = True
             start = end
-    return is_start[:-1]
 
 
-@allocating_inner
-def cohort_shortfall(constraints: Constraints, harmless: Array, rows: Array) -> float:
+@inner
+def _cohort_shortfall(constraints: Constraints, rules: Rules, rows: Array) -> float:
     """0 if these rows may be a cohort, and else about how many more they need."""
     all_harmless = True
     for row in rows:
-        all_harmless &= harmless[row]
+        all_harmless &= rules.harmless[row]
     if all_harmless:
         return 0.0
-    return shortfall(constraints, rows) + _crowding(constraints, rows)
+    lack = shortfall(constraints, rows)
+    for column in range(rules.owner.shape[1]):
+        if constraints.l[column] > 1:
+            lack += _crowding(constraints.band[:, column], rules.owner[:, column], rules.harmful[:, column], rows)
+    return lack
 
 
 @allocating_inner
-def _crowding(constraints: Constraints, rows: Array) -> float:
+def _crowding(band: Array, owner: Array, harmful: Array, rows: Array) -> int:
     """How many rows of other values it would take for no value to be certain for the person with the most rows.
 
     Whoever owns two of the rows (flu, flu, cold) has had flu, though the three are diverse.
     """
-    if not len(constraints.person):
-        return 0.0
-    owned = _largest(tally(constraints.person[::1], rows)[1])
-    lack = 0
-    for column in range(len(constraints.l)):
-        if owned > 1 and constraints.l[column] > 1:
-            counts = tally(constraints.band[:, column], rows)[1]
-            others = -_largest(counts)
-            for count in counts:
-                others += count
-            lack += max(owned - others, 0)
-    return float(lack)
+    owned = _largest(tally(owner, rows)[1])
+    if owned <= 1:
+        return 0
+    others = -_largest(tally(harmful, rows)[1])
+    for row in rows:
+        if band[row] >= 0:
+            others += 1
+    return max(owned - others, 0)
 
 
 @inner
@@ -105,7 +168,7 @@ def _part_start(size: int, parts: int, part: int) -> int:
     return part * (size // parts) + min(part, size % parts)
 
 
-@allocating_inner
+@inner
 def _split(constraints: Constraints, rules: Rules, rows: Array, scratch: Array) -> int:
     """Rearrange the rows into as many satisfying parts as can be found, and return that number."""
     size = len(rows)
@@ -147,13 +210,13 @@ def _hand_out(kind: Array, rows: Array, parts: int, queue: Array, trial: Array) 
             filled += 1
 
 
-@allocating_inner
+@inner
 def _repair_parts(constraints: Constraints, rules: Rules, rows: Array, parts: int) -> bool:
     """Swap rows until every part satisfies the constraints, or return False."""
     size = len(rows)
     for part in range(parts):
         own = rows[_part_start(size, parts, part) : _part_start(size, parts, part + 1)]
-        lack = cohort_shortfall(constraints, rules.harmless, own)
+        lack = _cohort_shortfall(constraints, rules, own)
         failures = 0
         while lack > 0:
             if failures == rules.swap_trials:
@@ -163,10 +226,10 @@ def _repair_parts(constraints: Constraints, rules: Rules, rows: Array, parts: in
             given = _draw(rules.random, len(own))
             taken = _draw(rules.random, len(other))
             own[given], other[taken] = other[taken], own[given]
-            new_lack = cohort_shortfall(constraints, rules.harmless, own)
+            new_lack = _cohort_shortfall(constraints, rules, own)
             # A part whose turn is still to come may be left short, but no shorter than this one was.
             allowed = lack if partner > part else 0.0
-            if new_lack < lack and cohort_shortfall(constraints, rules.harmless, other) <= allowed:
+            if new_lack < lack and _cohort_shortfall(constraints, rules, other) <= allowed:
                 lack = new_lack
                 failures = 0
             else:
@@ -175,7 +238,7 @@ def _repair_parts(constraints: Constraints, rules: Rules, rows: Array, parts: in
     return True
 
 
-@allocating_inner
+@inner
 def _set_harmless_aside(constraints: Constraints, rules: Rules, rows: Array) -> int:
     """Move the harmless rows that the others can do without to the end, and return how many rows come before them."""
     needed = len(rows)
@@ -184,7 +247,7 @@ def _set_harmless_aside(constraints: Constraints, rules: Rules, rows: Array) -> 
         if rules.harmless[rows[place]] and refusals < HARMLESS_TRIALS:
             last = needed - 1
             rows[place], rows[last] = rows[last], rows[place]
-            if cohort_shortfall(constraints, rules.harmless, rows[:last]) == 0:
+            if _cohort_shortfall(constraints, rules, rows[:last]) == 0:
                 needed = last
             else:
                 refusals += 1

@@ -11,19 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pg_anon.columns import NO_CLASS, Array
+from pg_anon.columns import Array
 from pg_anon.engine.encode.table import Table
-from pg_anon.engine.grouping.cohort_split import Rules, split_classes
+from pg_anon.engine.grouping.cohort_split import Splitter
 from pg_anon.engine.grouping.recoding import Recoding
-from pg_anon.engine.grouping.repeats import EarlierRows
+from pg_anon.engine.grouping.repeats import EarlierRows, guarded_columns, protect_repeats
 from pg_anon.engine.jit import kernel
 from pg_anon.engine.privacy.constraints import Constraints, shortfall
 from pg_anon.engine.privacy.requirement import Requirement
-from pg_anon.engine.rows import class_count, class_sizes, compact, members, number_equal_rows, renumber
+from pg_anon.engine.rows import class_count, class_sizes, compact, members, renumber
 
-COHORT_PEOPLE = 2
 GROUP_SIZE = 2  # This many times k, since a group of just k would fall short at its first deletion.
-SWAP_TRIALS = 24
 
 
 @dataclass(frozen=True)
@@ -53,49 +51,22 @@ def form_cohorts(
         random: Must be unknown to readers.
         earlier: What the series has shown so far, if the policy has a person column.
         recoding: Says which rows may share a class.
+
+    Returns:
+        The classes are those given, unless people have several rows. Then some rows may have moved, and some that had
+        a class may be held back: see `protect_repeats`.
+
+    Raises:
+        PrivacyError: A sensitive column is constant for each person, and many rows would be held back.
     """
     classes = compact(classes)
-    cohorts = split_into_cohorts(requirement, classes, random)
+    splitter = Splitter(requirement, random)
+    cohorts = splitter.split(classes)
+    if guarded_columns(requirement):
+        classes, cohorts = protect_repeats(
+            table, requirement, classes, cohorts, earlier=earlier, recoding=recoding, splitter=splitter, random=random
+        )
     return Cohorts(classes, _form_groups(requirement, classes, cohorts, random), cohorts)
-
-
-def split_into_cohorts(requirement: Requirement, classes: Array, random: np.random.Generator) -> Array:
-    """[row]: its cohort, or NO_CLASS. Any two rows of a class are exchangeable."""
-    sensitive_columns = requirement.sensitive_columns
-    kind = _kinds(requirement)
-    shuffled = random.permutation(len(classes)).astype(np.int32)
-    by_kind = shuffled[members(kind[shuffled], class_count(kind))[0]]
-    places, starts = members(classes[by_kind], class_count(classes))
-    rows = by_kind[places]
-
-    # Handing out in turn is already the most even split of one column, so swaps could only waste time on it.
-    is_simple = len(sensitive_columns) <= 1 and requirement.person is None
-    rules = Rules(
-        kind=kind,
-        harmless=_harmless_rows(requirement),
-        fewest_rows=max([COHORT_PEOPLE, *(sensitive.l for sensitive in sensitive_columns)]),
-        swap_trials=0 if is_simple else SWAP_TRIALS,
-        random=random.integers(2**63, size=1, dtype=np.uint64),
-    )
-    is_start = split_classes(requirement.constraints._replace(k=COHORT_PEOPLE), rules, rows, starts)
-    cohorts = np.full(len(classes), NO_CLASS, np.int32)
-    cohorts[rows] = np.cumsum(is_start, dtype=np.int32) - 1
-    return cohorts
-
-
-def _kinds(requirement: Requirement) -> Array:
-    """[row]: a number that is equal for equal sensitive values, and follows their order."""
-    codes = [
-        (sensitive.bands if sensitive.rule.t is None else sensitive.codes) + 1
-        for sensitive in requirement.sensitive_columns
-    ]
-    if len(codes) > 1:
-        return number_equal_rows(np.stack(codes, axis=1))[0]
-    return codes[0] if codes else np.zeros(requirement.rows, np.int32)
-
-
-def _harmless_rows(requirement: Requirement) -> Array:
-    return np.zeros(requirement.rows, bool)
 
 
 def _form_groups(requirement: Requirement, classes: Array, cohorts: Array, random: np.random.Generator) -> Array:

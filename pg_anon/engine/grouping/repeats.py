@@ -1,39 +1,125 @@
-"""People with several rows."""
+"""People with several rows.
 
-from dataclasses import dataclass
-from hashlib import blake2b
+A reader who knows that some of a person's rows share a value intersects the classes or cohorts of those rows. So every
+cohort with rows of such a *repeat* must hold the same l - 1 other values, its *companions*, once for each of the rows.
+Rows move between classes where that is enough, and are held back where it is not.
+"""
 
 import numpy as np
 
-from pg_anon.columns import Array
+from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.encode.table import Table
+from pg_anon.engine.grouping.cohort_split import Splitter
+from pg_anon.engine.grouping.recoding import Recoding
+from pg_anon.engine.grouping.repeat_companions import (
+    NO_REPEAT,
+    Entries,
+    find_repeats,
+    number_repeats,
+    shared_values,
+)
+from pg_anon.engine.grouping.repeat_history import EarlierRows, mark_order, sensitive_marks
+from pg_anon.engine.grouping.repeat_keys import most_frequent
+from pg_anon.engine.grouping.repeat_regrouping import Regrouping
+from pg_anon.engine.grouping.repeat_units import split_around
 from pg_anon.engine.privacy.requirement import Requirement, SensitiveColumn
+from pg_anon.engine.rows import class_count, class_sizes, distinct_counts
+from pg_anon.errors import PrivacyError
 
-NO_MARK = 0
+__all__ = ["EarlierRows", "guarded_columns", "protect_repeats", "sensitive_marks", "unsafe_repeats"]
 
-
-@dataclass(frozen=True)
-class EarlierRows:
-    """Every entry of a series' ledger, including those that have since left or are withheld."""
-
-    person: Array  # int64 [entry]: the person's number, which is the same in every release
-    cohort: Array  # [entry]: its cohort, or NO_CLASS if it has never been shown
-    marks: Array  # int64 [entry, sensitive column]: the `sensitive_marks` of what it last showed
-    person_numbers: Array  # int64 [code in the requirement's `person`]: that person's number
+MOST_HELD_BACK = 0.2  # Beyond this share of all rows, a column that is constant for each person is refused.
+CONSTANT_SHARE = 0.9  # A column counts as constant if this share of the people with several rows have one value.
 
 
-def sensitive_marks(requirement: Requirement) -> Array:
-    """int64 [row, sensitive column]: a hash of the value or band that is the same in every release.
+def guarded_columns(requirement: Requirement) -> list[SensitiveColumn]:
+    """The sensitive columns that the rule applies to."""
+    if requirement.person is None:
+        return []
+    return [column for column in requirement.sensitive_columns if column.l > 1]
 
-    NULL and missing values have NO_MARK. The columns are in the order of their names, which editing a policy keeps.
+
+def protect_repeats(
+    table: Table,
+    requirement: Requirement,
+    classes: Array,
+    cohorts: Array,
+    *,
+    earlier: EarlierRows | None,
+    recoding: Recoding,
+    splitter: Splitter,
+    random: np.random.Generator,
+) -> tuple[Array, Array]:
+    """The classes and cohorts, changed until they keep the rule. A row that is held back has NO_CLASS in both.
+
+    Args:
+        table: The quasi-identifiers of the rows.
+        requirement: Over the same rows, with a person column.
+        classes: Each row's class, which satisfies the requirement, or NO_CLASS.
+        cohorts: As `splitter` formed them, without regard to repeats.
+        earlier: What the series has shown, or None in a first release.
+        recoding: Says which rows may share a class, and repairs the classes that fall short.
+        splitter: Forms the final cohorts.
+        random: Must be unknown to readers.
     """
-    marks = np.empty((requirement.rows, len(requirement.sensitive_columns)), np.int64)
-    for column, sensitive in enumerate(sorted(requirement.sensitive_columns, key=lambda sensitive: sensitive.name)):
-        marks[:, column] = np.append(band_marks(sensitive), NO_MARK)[sensitive.bands]
-    return marks
+    assert requirement.person is not None
+    class_size = np.append(class_sizes(classes), 0)[classes]
+    columns = guarded_columns(requirement)
+    nothing = Entries(*np.empty((3, 0), np.int32))
+    news = [Entries(requirement.person, cohorts, column.bands) for column in columns]
+    olds = [earlier.entries(requirement, column) if earlier else nothing for column in columns]
+    repeats = [find_repeats(*each, class_size, random) for each in zip(columns, news, olds, strict=True)]
+    if not any((each.number != NO_REPEAT).any() for each in repeats) and not splitter.falls_short(classes).any():
+        return classes, cohorts
+
+    regrouping = Regrouping(table, requirement, repeats, recoding, splitter, random)
+    kept, units = regrouping.run(classes)
+    held_back = (classes != NO_CLASS) & (kept == NO_CLASS)
+    for each, new, old in zip(repeats, news, olds, strict=True):
+        _refuse_if_constant(
+            each.column.name, new, old, int((held_back & (each.number != NO_REPEAT)).sum()), requirement.k
+        )
+    return kept, split_around(units, kept, splitter, random)
 
 
-def band_marks(sensitive: SensitiveColumn) -> Array:
-    """int64 [band]: its mark."""
-    names = sensitive.values.tolist() if sensitive.edges is None else [-np.inf, *map(float, sensitive.edges)]
-    digests = b"".join(blake2b(str(name).encode(), digest_size=8).digest() for name in names)
-    return np.frombuffer(digests, "<i8") | 1
+def unsafe_repeats(requirement: Requirement, entries: EarlierRows) -> Array:
+    """bool [entry, column in `mark_order`]: would it be in a repeat, or a crowded cohort, that breaks the rule?
+
+    Args:
+        requirement: Over the whole source.
+        entries: The ledger, with the marks and people that a release is about to show.
+    """
+    unsafe = np.zeros(entries.marks.shape, bool)
+    for column in guarded_columns(requirement):
+        shown = entries.entries(requirement, column)
+        numbers = number_repeats(shown)
+        is_harmless = np.isin(shown.band, column.bands[column.harmless])
+        rows = np.flatnonzero((numbers != NO_REPEAT) & ~is_harmless)
+        companions = class_sizes(shared_values(shown, numbers, rows)[0], class_count(numbers))
+        breaks = _in_crowded_cohort(shown, is_harmless)
+        breaks[rows] |= companions[numbers[rows]] < column.l - 1
+        unsafe[:, mark_order(requirement).index(column.name)] = breaks
+    return unsafe
+
+
+def _in_crowded_cohort(entries: Entries, is_harmless: Array) -> Array:
+    """bool [entry]: does someone have so many rows in its cohort that a harmful value is certain?"""
+    cohort = np.where(entries.band < 0, NO_CLASS, entries.cohort)
+    owned = most_frequent(cohort, entries.person)
+    others = class_sizes(cohort) - most_frequent(cohort, np.where(is_harmless, -1, entries.band))
+    return np.append((owned > 1) & (owned > others), False)[cohort]
+
+
+def _refuse_if_constant(name: str, new: Entries, earlier: Entries, held_back: int, k: int) -> None:
+    person, cohort, band = (np.concatenate(arrays) for arrays in zip(new, earlier, strict=True))
+    rows = np.count_nonzero(cohort != NO_CLASS)
+    if held_back <= max(MOST_HELD_BACK * rows, k):
+        return
+    person = np.where((cohort == NO_CLASS) | (band < 0), NO_CLASS, person)
+    values = distinct_counts(person, band, class_count(person))[class_sizes(person) > 1]
+    if np.mean(values == 1) >= CONSTANT_SHARE:
+        raise PrivacyError(
+            f'Column "{name}" has the same value in all the rows of nearly every person, so comparing those rows would '
+            f"reveal it. Preventing that would hold back {held_back:,} of {rows:,} rows.",
+            "The column belongs in a table with one row for each person: publish it there, and drop it here.",
+        )
