@@ -1,6 +1,7 @@
 """pg-anon init and pg-anon policy."""
 
-import textwrap
+import tempfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,7 +9,8 @@ import click
 import pg_anon
 from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table
-from pg_anon.policy.toml import policy_toml
+from pg_anon.errors import PgAnonError, UsageError
+from pg_anon.policy.toml import policy_toml, review_toml
 
 if TYPE_CHECKING:
     from pg_anon.db.catalog.policies import StoredPolicy
@@ -17,8 +19,9 @@ if TYPE_CHECKING:
 
 @click.command(cls=options.Command)
 @click.option("--sql", is_flag=True, help="Print the installation script, and connect to nothing.")
+@click.option("--replicated", is_flag=True, help="Install although a publication would replicate the catalog.")
 @options.common
-def init(dsn: str | None, as_json: bool, sql: bool) -> None:
+def init(dsn: str | None, as_json: bool, sql: bool, replicated: bool) -> None:
     """Install or upgrade the catalog. The other commands do so on first use.
 
     \b
@@ -26,8 +29,9 @@ def init(dsn: str | None, as_json: bool, sql: bool) -> None:
       pg-anon init --sql > install.sql
     """
     if sql:
-        return print_json({"sql": pg_anon.init_sql()}) if as_json else click.echo(pg_anon.init_sql(), nl=False)
-    changed = pg_anon.init(dsn)
+        script = pg_anon.init_sql(replicated=replicated)
+        return print_json({"sql": script}) if as_json else click.echo(script, nl=False)
+    changed = pg_anon.init(dsn, replicated=replicated)
     if as_json:
         return print_json({"changed": changed})
     return click.echo(
@@ -92,6 +96,40 @@ def show(dsn: str | None, as_json: bool, name: str) -> None:
         click.echo(policy_toml(stored.policy), nl=False)
 
 
+@policy.command()
+@click.argument("name")
+@options.common
+def edit(dsn: str | None, as_json: bool, name: str) -> None:
+    """Open a policy in $EDITOR, with its source's other columns as comments. Saving a change approves it.
+
+    \b
+    Example:
+      pg-anon policy edit patients
+    """
+    from pg_anon.api.policies import review_policy
+
+    review = review_policy(dsn, name)
+    before = review_toml(review.policy, review.left_out, review.suggested).encode()
+    with tempfile.NamedTemporaryFile(prefix="pg-anon-", suffix=".toml", delete=False) as file:
+        file.write(before)
+    path = Path(file.name)
+    try:
+        click.edit(filename=file.name)
+    except click.ClickException:
+        raise UsageError("The editor failed, so nothing was changed.", f"Check $EDITOR. The file is {path}.") from None
+    if path.read_bytes() == before:
+        path.unlink()
+        unchanged = f"Nothing was changed. `pg-anon policy approve {name}` approves a draft as it is."
+        return print_json(pg_anon.get_policy(dsn, name)) if as_json else click.echo(unchanged)
+    try:
+        stored = pg_anon.apply_policy(dsn, path)
+    except PgAnonError as error:
+        error.fix = f"{error.fix} Your edits are kept: correct them, then run `pg-anon policy apply {path}`."
+        raise
+    path.unlink()
+    return _print_approval(stored, as_json)
+
+
 @policy.command("list")
 @options.common
 def list_(dsn: str | None, as_json: bool) -> None:
@@ -141,18 +179,6 @@ def _print_approval(stored: "StoredPolicy", as_json: bool) -> None:
 
 
 def print_draft(drafted: "DraftedPolicy") -> None:
-    """Valid TOML throughout."""
-    click.echo("# A drafted policy. Review it before approving it.")
-    click.echo(policy_toml(drafted.policy), nl=False)
-    by_reason: dict[str, list[str]] = {}
-    for column, reason in drafted.left_out.items():
-        by_reason.setdefault(reason, []).append(column if column.isprintable() else repr(column))
-    if by_reason:
-        click.echo('\n# Left out. To release one unchanged, list it above with role = "keep".')
-    for reason, columns in by_reason.items():
-        text = f"{', '.join(columns)}: {reason}"
-        click.echo(
-            "\n".join(
-                textwrap.wrap(text, 110, initial_indent="#   ", subsequent_indent="#     ", break_on_hyphens=False)
-            )
-        )
+    """Print a draft as TOML that `policy apply` reads."""
+    click.echo("## A drafted policy. Review it before approving it.")
+    click.echo(review_toml(drafted.policy, drafted.left_out, drafted.suggested), nl=False)

@@ -54,6 +54,10 @@ def _convert(settings: Mapping[str, Any], model: type[Any], where: str) -> Any:
             raise UsageError(
                 f'Unknown key "{key}" in {where}.', did_you_mean(key, known, f"The keys are: {', '.join(known)}.")
             )
+        if key == "max_share" and value == 0:
+            raise UsageError(f"No class can meet max_share = 0 in {where}.", "Raise it; 1 switches it off.")
+        if key == "accept" and isinstance(value, bool | str) and str(value).strip() in ("", "True", "False"):
+            raise UsageError(f'"accept" in {where} gives no reason.', 'Write accept = "why this is safe".')
         choices = CHOICES.get(key)
         if choices and value is not None and value not in get_args(choices):
             raise UsageError(f'"{value}" is no {key} for {where}.', f"Use one of: {', '.join(get_args(choices))}.")
@@ -101,6 +105,8 @@ def _parse_column(name: str, settings: Any) -> ColumnPolicy:
         raise refuse("has min_level above max_level", "Lower min_level.")
     if isinstance(column.bands, list) and (not column.bands or column.bands != sorted(set(column.bands))):
         raise refuse("has band edges that do not rise", "List them in rising order, such as bands = [1000, 5000].")
+    if set(column.missing) & set(column.harmless):
+        raise refuse('lists a value under both "missing" and "harmless"', "Keep it in one of the two.")
     return column
 
 

@@ -1,30 +1,31 @@
 """Finding the policy that a table, query or name stands for, and drafting one where there is none."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pg_anon.db.catalog import hierarchies, policies
 from pg_anon.db.connection import Connection
 from pg_anon.db.release import publication
+from pg_anon.db.source.profile import draw_sample
 from pg_anon.db.source.relation import Source, find_table, is_key, lookup_table, table_name
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy.kinds import Hierarchy
+from pg_anon.policy.draft import Draft, draft, refuse_if_useless
 from pg_anon.policy.model import DEFAULT_K, Policy
 from pg_anon.policy.validation import parse_policy
-
-if TYPE_CHECKING:
-    from pg_anon.policy.draft import Draft
 
 MOST_KEYS_TRIED = 3
 
 
 @dataclass(frozen=True)
 class Choice:
-    name: str  # of the release
-    policy_name: str | None  # None where a policy is yet to be drafted
+    """The release that a command means, and its policy."""
+
+    name: str
+    policy_name: str | None  # This is None where a policy is yet to be drafted.
 
 
 def choose(conn: Connection, table: str | None, query: str | None, name: str | None) -> Choice:
+    """The release and policy that --table, --query and --name stand for. An ambiguous choice is refused."""
     if table and query:
         raise UsageError("There is both a table and a query.", "Give either --table or --query.")
     if not table and not name:
@@ -62,23 +63,38 @@ def _same_query(one: str, other: str) -> bool:
 
 def draft_for(
     conn: Connection, source: Source, query: str | None, name: str, k: int | None, l: int | None
-) -> tuple[Policy, "Draft"]:
-    """Saves nothing."""
-    from pg_anon.db.source.profile import profile
-    from pg_anon.policy.draft import draft
+) -> tuple[Policy, Draft]:
+    """A drafted policy, and the draft that it was made from. Nothing is saved.
 
+    Args:
+        conn: A connection in a transaction, which may be read-only.
+        source: What to draft a policy for.
+        query: The source's query, if it is one.
+        name: The policy's name.
+        k: The policy's k, or None for the default. It has no say in the choice of columns.
+        l: The policy's l, or None for the default.
+    """
     asked = {"name": name, "table": source.table, "query": query, "k": DEFAULT_K if k is None else k}
-    bare = parse_policy(asked | {"columns": {"any": {"role": "quasi"}}})  # bad flags are refused before the sampling
-    drafted = draft(profile(conn, source), bare.k, l)
+    # A bad k or name is refused before the source is read.
+    bare = parse_policy(asked | {"columns": {"any": {"role": "quasi"}}})
+    sample = draw_sample(conn, source)
+    drafted = draft(sample, l)
+    refuse_if_useless(drafted, sample, bare.k, l)
     possible_keys = [] if source.key else drafted.possible_keys[:MOST_KEYS_TRIED]
     key = next(([column] for column in possible_keys if is_key(conn, source, [column])), [])
-    return parse_policy(asked | {"l": l, "key": key, "columns": drafted.columns}), drafted
+    return parse_policy(asked | {"l": l, "key": key, "estimates": True, "columns": drafted.columns}), drafted
 
 
 def save_draft(conn: Connection, policy: Policy, new_hierarchies: dict[str, Hierarchy]) -> policies.StoredPolicy:
-    for name in new_hierarchies.keys() - set(hierarchies.names(conn)):
-        hierarchies.save(conn, name, new_hierarchies[name])
+    """Store the policy unapproved, with the hierarchies that it needs."""
+    add_hierarchies(conn, new_hierarchies)
     return policies.save(conn, policy, approved=False)
+
+
+def add_hierarchies(conn: Connection, wanted: dict[str, Hierarchy]) -> None:
+    """Store those whose names are not taken."""
+    for name in wanted.keys() - set(hierarchies.names(conn)):
+        hierarchies.save(conn, name, wanted[name])
 
 
 def load_hierarchies(conn: Connection, policy: Policy) -> tuple[dict[str, Hierarchy], dict[str, int]]:

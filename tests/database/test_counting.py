@@ -168,6 +168,7 @@ def test_nodes_with_one_label_can_be_told_apart(db):
 
 def test_close_salaries_are_one_secret(db):
     create(db, "x int, s int", [(n // 10, 50_000 * (n // 10) + n) for n in range(100)])
-    assert publish(db, {"x": QUASI, "s": SENSITIVE | {"bands": "exact"}}, k=5).loss == 0
-    publish(db, {"x": QUASI, "s": SENSITIVE}, k=5)
+    salary = SENSITIVE | {"accept": "It follows from x on purpose"}
+    assert publish(db, {"x": QUASI, "s": salary | {"bands": "exact"}}, k=5).loss == 0
+    publish(db, {"x": QUASI, "s": salary}, k=5)
     assert db.value("SELECT max(s) - min(s) FROM anonymized.source GROUP BY x ORDER BY 1") > 40_000

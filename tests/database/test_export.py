@@ -16,7 +16,7 @@ def publish(db, kept=None, **settings):
     kept = kept or {}
     more = "".join(f', {expression} AS "{name}"' for name, expression in kept.items())
     db.sql(f"CREATE TABLE t AS SELECT n - 20 AS degrees {more} FROM generate_series(1, 40) n")
-    columns = {"degrees": {"role": "quasi"}} | {name: {"role": "keep"} for name in kept}
+    columns = {"degrees": {"role": "quasi"}} | {name: {"role": "keep", "accept": "Made up"} for name in kept}
     pg_anon.apply_policy(db.dsn, {"table": "t", "k": 5, "columns": columns} | settings)
     pg_anon.publish(db.dsn, table="t")
 

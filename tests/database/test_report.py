@@ -9,10 +9,11 @@ from pg_anon.demo import data
 from tests.support.browser import text_of, visit
 
 COLUMNS = {"age": {"role": "quasi"}, "town": {"role": "quasi"}, "diagnosis": {"role": "sensitive"}}
+COUNTS_ROWS = {"accept": "The tests that count people name the person column"}
 
 
 def publish(db, columns=COLUMNS, **settings):
-    pg_anon.apply_policy(db.dsn, {"table": "people", "k": 10, "columns": columns} | settings)
+    pg_anon.apply_policy(db.dsn, {"table": "people", "k": 10, "columns": columns} | COUNTS_ROWS | settings)
     return pg_anon.publish(db.dsn, name="people")
 
 

@@ -80,7 +80,7 @@ def test_a_printed_draft_is_a_policy_file(cli, visits, tmp_path):
 
 
 def test_a_preview_never_replaces_a_release(db, cli, visits):
-    publish(db, {"sex": QUASI}, table="visits")
+    publish(db, {"sex": QUASI, "patient_id": {"role": "person"}}, table="visits")
     cli("policy", "drop", "visits")
     assert "would replace" in cli("publish", "--table", "visits").stderr
 

@@ -31,7 +31,8 @@ class Clinic:
         pg_anon.save_hierarchy(self.db.dsn, "job", pg_anon.Tree(paths))
 
     def apply(self, **policy):
-        pg_anon.apply_policy(self.db.dsn, {"table": "visits", "k": K, "columns": COLUMNS} | policy)
+        accept = "The tests that count people name the person column"
+        pg_anon.apply_policy(self.db.dsn, {"table": "visits", "k": K, "columns": COLUMNS, "accept": accept} | policy)
 
     def add(self, count, **fixed):
         """Insert random rows, and return their tags."""

@@ -1,212 +1,202 @@
-"""Gives each column a role, or a reason for leaving it out. Whatever is not recognised is left out."""
+"""Chooses the columns of a draft. Each of the others gets a reason and, unless it identifies, a suggested role."""
 
 import math
-from datetime import date
-from typing import Any
 
 from msgspec import Struct
 
 from pg_anon import limits
 from pg_anon.columns import ORDERED
 from pg_anon.errors import PrivacyError, UsageError
-from pg_anon.hierarchy.kinds import Hierarchy, Prefixes
-from pg_anon.policy.draft import vocabulary as names
-from pg_anon.policy.draft.profiles import COMPOUND_TYPE, TEXT_KINDS, ColumnProfile
-from pg_anon.policy.draft.vocabulary import Concept, ends_in, words
-from pg_anon.policy.model import DEFAULT_L
+from pg_anon.hierarchy.kinds import Hierarchy
+from pg_anon.policy import vocabulary
+from pg_anon.policy.draft.recognise import concept_of, why_never
+from pg_anon.policy.draft.settings import Settings, drafted_hierarchies, harmless_values, missing_of, settings_for
+from pg_anon.policy.guards.dependence import giving_back
+from pg_anon.policy.guards.people import named_person_keys, repeating_people
+from pg_anon.policy.model import DEFAULT_K, DEFAULT_L
+from pg_anon.policy.sample import Sample, SampledColumn
+from pg_anon.policy.vocabulary import CONCEPTS, Concept
 
-OLDEST_AGE = 90
 MOST_SENSITIVE = 2
-FEWEST_QUASI, MOST_QUASI = 3, 8
+FEWEST_QUASI = 3
+MOST_QUASI = 8
 BAND_BITS = 2
 LEAST_FILLED = 0.25
-NEAR_UNIQUE = 0.5  # different values per filled row
-ENOUGH_TO_JUDGE = 20  # in fewer rows, any column can look unique
-PROSE_WORDS = 8
-LARGEST_CLASS = 4  # times k: how far a sensitive column may force the average class to grow
+LARGEST_CLASS = 4 * DEFAULT_K  # A sensitive column may force the average class to grow this far.
 
 
 class Draft(Struct):
-    columns: dict[str, dict[str, Any]] = {}  # as in the TOML form
-    left_out: dict[str, str] = {}
-    hierarchies: dict[str, Hierarchy] = {}
-    possible_keys: list[str] = []  # best first; the sample cannot prove them
+    """Each column of the source is either in `columns` or in `left_out`."""
+
+    columns: dict[str, Settings] = {}
+    left_out: dict[str, str] = {}  # The reason for each.
+    suggested: dict[str, Settings] = {}  # For the columns that are left out, and that a reviewer may want.
+    possible_keys: list[str] = []  # The best comes first. A sample cannot prove them.
+
+    @property
+    def hierarchies(self) -> dict[str, Hierarchy]:
+        """Those that the chosen columns name."""
+        return drafted_hierarchies(settings.get("hierarchy") for settings in self.columns.values())
+
+    def having(self, role: str) -> list[str]:
+        return [name for name, settings in self.columns.items() if settings["role"] == role]
+
+    def suggest(self, name: str, settings: Settings, reason: str) -> None:
+        self.columns.pop(name, None)
+        self.left_out[name] = reason
+        self.suggested[name] = {key: value for key, value in settings.items() if key != "note"}
 
 
-def draft(profiles: list[ColumnProfile], k: int, l: int | None = None) -> Draft:
-    rows = max((column.rows for column in profiles), default=0)
-    if rows < k:
-        raise PrivacyError(f"The source has {rows} rows, fewer than k = {k}.", "Load more rows, or lower k.")
-    result = Draft()
-    person = _person(profiles)
-    if person:
-        note = "identifies a person, who may have several rows: counted for k, never released"
-        result.columns[person.name] = {"role": "person", **_missing(person), "note": note}
+def draft(sample: Sample, l: int | None = None) -> Draft:
+    """The draft does not depend on k, so that every k of a plan is tried on the draft that `publish` would make.
 
-    recognised = []
-    for column in profiles:
-        if column is not person:
-            concept = names.concept_of(column.name, column.kind)
-            reason = _unsafe(column, concept)
-            if concept and not reason:
-                recognised.append((concept, column))
-            else:
-                result.left_out[column.name] = reason or _unrecognised(column)
+    Args:
+        sample: All columns of the source.
+        l: The l that the sensitive columns must allow, where the user has asked for one.
+    """
+    concepts = {name: concept_of(column, sample) for name, column in sample.columns.items()}
+    result = _draft_with(sample, concepts, None, l)
+    # The guards look for people among the columns that are not quasi-identifiers, so those are chosen first.
+    if person := _person(sample, result.having("quasi")):
+        result = _draft_with(sample, concepts, person, l)
 
-    costs: dict[str, list[float]] = {"quasi": [], "sensitive": []}
-    taken: dict[str, str] = {}
-    for concept, column in sorted(recognised, key=lambda pair: names.CONCEPTS.index(pair[0])):
-        if reason := _useless(column, concept, k, l or DEFAULT_L):
-            result.left_out[column.name] = f"{concept.meaning}, but {reason}"
-        elif concept.topic in taken:
-            result.left_out[column.name] = f'{concept.meaning}, but "{taken[concept.topic]}" covers the same ground'
-        elif not _fit(concept.role, [*costs[concept.role], _bits(column, concept)], rows / k):
-            result.left_out[column.name] = f"{concept.meaning}, but one more such column would blur the others"
-        else:
-            costs[concept.role].append(_bits(column, concept))
-            taken[concept.topic] = column.name
-            result.columns[column.name] = _settings(column, concept, result.hierarchies)
-
-    _check(result, [column.name for concept, column in recognised if concept.role == "sensitive"], l)
-    in_order = [column.name for column in profiles]
+    by_constraint = sorted(sample.columns.values(), key=lambda column: not column.unique)
     return Draft(
-        {name: result.columns[name] for name in in_order if name in result.columns},
-        {name: result.left_out[name] for name in in_order if name in result.left_out},
-        result.hierarchies,
-        [column.name for column in sorted(profiles, key=lambda column: not column.unique) if _may_be_key(column)],
+        columns={name: result.columns[name] for name in sample.columns if name in result.columns},
+        left_out={name: result.left_out[name] for name in sample.columns if name in result.left_out},
+        suggested=result.suggested,
+        possible_keys=[column.name for column in by_constraint if _may_be_key(column)],
     )
 
 
-def _may_be_key(column: ColumnProfile) -> bool:
-    is_named_so = ends_in(names.KEY, words(column.name))
-    return (column.unique or is_named_so) and column.distinct == column.sampled
+def _draft_with(sample: Sample, concepts: dict[str, Concept | None], person: str | None, l: int | None) -> Draft:
+    result = Draft()
+    people = sample.one_row_each(person)
+    recognised = []
+    for name, column in sample.columns.items():
+        concept = concepts[name]
+        if name == person:
+            note = "identifies a person, who may have several rows: counted for k, never released"
+            result.columns[name] = {"role": "person", **missing_of(column), "note": note}
+        elif reason := why_never(column, concept, people, person):
+            result.left_out[name] = reason
+        elif concept and concept.role == "survey_weight":
+            result.suggest(name, settings_for(column, concept), concept.meaning)
+        elif concept and concept.role in ("quasi", "sensitive"):
+            recognised.append((concept, column))
+        else:
+            result.suggest(name, {"role": "keep"}, "not recognised" if column.distinct > 1 else "it hardly varies")
+
+    recognised.sort(key=lambda pair: _preference(*pair))
+    _choose(result, [pair for pair in recognised if pair[0].role == "quasi"], people, l)
+    _choose(result, [pair for pair in recognised if pair[0].role == "sensitive"], people, l)
+    _make_suggestions_safe(result, people)
+    return result
 
 
-def _check(result: Draft, sensitive: list[str], l: int | None) -> None:
-    roles = {settings["role"] for settings in result.columns.values()}
-    if "quasi" not in roles:
+def _preference(concept: Concept, column: SampledColumn) -> tuple[int, bool, int, bool]:
+    """Among the columns of one concept, a name beats a guess, a plain name a long one, and text a numeric code."""
+    named = vocabulary.match(column.name, column.kind)
+    assert named
+    is_code = column.kind == "integer" and concept.holds == "categories"
+    return list(CONCEPTS).index(concept.name), named.concept is not concept, named.other_words, is_code
+
+
+def _choose(result: Draft, candidates: list[tuple[Concept, SampledColumn]], people: Sample, l: int | None) -> None:
+    """Take one column for each topic, for as long as there is room. The candidates have one role."""
+    sensitive = {column.name: concept.role for concept, column in candidates if concept.role == "sensitive"}
+    revealing = giving_back(people, quasi=result.having("quasi"), judged=sensitive)
+    taken: dict[str, str] = {}
+    bits: list[float] = []
+    for concept, column in candidates:
+        settings = settings_for(column, concept)
+        reason = _why_useless(column, concept, l or DEFAULT_L)
+        if not reason and column.name in revealing:
+            reason = f"it {revealing[column.name]}"
+        if not reason and concept.topic in taken:
+            reason = f'"{taken[concept.topic]}" covers the same ground'
+        if not reason and not _has_room(concept.role, [*bits, _bits(column, concept)], people.source_rows):
+            reason = "one more such column would blur the others"
+        if reason:
+            result.suggest(column.name, settings, f"{concept.meaning}, but {reason}")
+        else:
+            bits.append(_bits(column, concept))
+            taken[concept.topic] = column.name
+            result.columns[column.name] = settings
+
+
+def _make_suggestions_safe(result: Draft, people: Sample) -> None:
+    """A column that would give a quasi-identifier back is suggested as one, so that the guards accept the lines."""
+    while True:
+        roles = {name: settings["role"] for name, settings in result.suggested.items()}
+        quasi = result.having("quasi") + [name for name, role in roles.items() if role == "quasi"]
+        judged = {name: role for name, role in roles.items() if role in ("keep", "sensitive")}
+        revealing = giving_back(people, quasi=quasi, judged=judged, accepted=result.having("sensitive"))
+        if not revealing:
+            return
+        for name, how in revealing.items():
+            result.suggest(name, {"role": "quasi", **missing_of(people.columns[name])}, f"it {how}")
+
+
+def _person(sample: Sample, quasi: list[str]) -> str | None:
+    """The column to count people by, unless each row is known to be a person of its own."""
+    if repeating := repeating_people(sample, [name for name in sample.columns if name not in quasi], quasi):
+        return repeating[0]
+    for column in named_person_keys(sample.columns.values()):
+        # Counting by a key that never repeats costs nothing, and a sample cannot show that it never does.
+        may_repeat = column.equal_pairs or (sample.fraction < 1 and not column.unique)
+        if may_repeat and column.filled == len(column.cells):
+            return column.name
+    return None
+
+
+def _may_be_key(column: SampledColumn) -> bool:
+    return (column.unique or vocabulary.is_key_name(column.name)) and column.distinct == len(column.cells)
+
+
+def refuse_if_useless(result: Draft, sample: Sample, k: int, l: int | None) -> None:
+    """Raise an error if the draft of this sample cannot be published at the k and l that the user asked for."""
+    if sample.source_rows < k:
+        raise PrivacyError(
+            f"The source has {sample.source_rows} rows, fewer than k = {k}.", "Load more rows, or lower k."
+        )
+    if not result.having("quasi"):
         raise UsageError(
             "No column was recognised as a usable quasi-identifier, so no policy can be drafted.",
             "Name the columns that an outsider could know in a policy file, under [columns], with lines such as "
             'age = { role = "quasi" }. Then run `pg-anon policy apply FILE.toml`.',
         )
-    if (l or 1) > 1 and sensitive and "sensitive" not in roles:
+    sensitive = [name for name, settings in result.suggested.items() if settings["role"] == "sensitive"]
+    if (l or 1) > 1 and sensitive and not result.having("sensitive"):
         raise PrivacyError(f'Column "{sensitive[0]}" is {result.left_out[sensitive[0]]}.', "Lower --l, or drop it.")
 
 
-def _person(profiles: list[ColumnProfile]) -> ColumnProfile | None:
-    """The column to count people by, unless each row is known to be a person of its own."""
-    usable = [
-        (column, words(column.name))
-        for column in profiles
-        if column.filled and column.type != "boolean" and not names.BOOKKEEPING.search(words(column.name))
-    ]
-    for pattern in names.PERSON_KEYS:
-        for column, phrase in usable:
-            if ends_in(pattern, phrase) and (column.in_key or _varied(column) or phrase.endswith(names.KEY_ENDINGS)):
-                known_unique = not column.repeats and (column.unique or column.sampled == column.rows)
-                return None if known_unique else column
-    for column, phrase in usable:
-        if ends_in(names.PERSONAL_NUMBER, phrase) and column.repeats and column.filled == column.sampled:
-            return column if _varied(column) else None
-    return None
-
-
-def _varied(column: ColumnProfile) -> bool:
-    """Tells a key named `member` from a yes/no column of that name."""
-    return column.distinct >= min(ENOUGH_TO_JUDGE, column.filled / 2)
-
-
-def _unsafe(column: ColumnProfile, concept: Concept | None) -> str | None:
-    """Why the column could lead back to a person, whatever its name says."""
-    if column.unique or column.in_key or ends_in(names.KEY, words(column.name)):
-        return "a key, which leads back to a source row"
-    if COMPOUND_TYPE.fullmatch(column.type):
-        return "a document or list, which could hold anything"
-    if concept is names.POSTCODE and column.longest <= len("00000-0000"):
-        return None  # only a prefix is released
-    if column.has_contacts:
-        return "holds what look like contact details or personal numbers"
-    if column.mean_words >= PROSE_WORDS:
-        return "free text, which could hold anything"
-    released_as_is = column.kind in (*TEXT_KINDS, "other") or (concept and concept.role == "sensitive")
-    if released_as_is and column.filled >= ENOUGH_TO_JUDGE and column.distinct > NEAR_UNIQUE * column.filled:
-        return "most of its values are unique, like an identifier's"
-    return None
-
-
-def _unrecognised(column: ColumnProfile) -> str:
-    phrase = words(column.name)
-    if ends_in(names.IDENTIFIER, phrase) or any(ends_in(key, phrase) for key in names.PERSON_KEYS):
-        return "a name, contact detail or personal number"
-    if ends_in(names.FREE_TEXT, phrase):
-        return "free text, which could hold anything"
-    return "bookkeeping" if names.BOOKKEEPING.search(phrase) else "not recognised"
-
-
-def _useless(column: ColumnProfile, concept: Concept, k: int, l: int) -> str | None:
-    if column.filled < LEAST_FILLED * column.sampled:
+def _why_useless(column: SampledColumn, concept: Concept, l: int) -> str | None:
+    if not column.filled or column.filled < LEAST_FILLED * len(column.cells):
         return "mostly empty"
     if concept.role == "sensitive":
-        # Every class needs a row from outside the l - 1 commonest values.
-        if sum(column.counts[l - 1 :]) * LARGEST_CLASS * k < column.sampled:
+        # Every class needs a row from outside the l - 1 commonest values, unless it holds only harmless ones.
+        uncommon = sum(sorted(column.counts.values(), reverse=True)[l - 1 :])
+        if not uncommon or (uncommon * LARGEST_CLASS < len(column.cells) and not harmless_values(column, concept)):
             return f"too few of its rows differ to give every class l = {l} values"
-    elif concept is names.POSTCODE and column.kind == "integer" and column.has_negatives:
+    if column.distinct < 2:
+        return "it hardly varies"
+    if concept.name == "postcode" and column.kind == "integer" and (column.numbers < 0).any():
         return "it holds negative numbers, which have no prefixes"
-    elif len(f"{column.name}_high".encode()) > limits.NAME_BYTES:
+    if concept.role == "quasi" and len(f"{column.name}_high".encode()) > limits.NAME_BYTES:
         return "its name is too long to take _low and _high"
     return None
 
 
-def _bits(column: ColumnProfile, concept: Concept) -> float:
+def _bits(column: SampledColumn, concept: Concept) -> float:
     """What it takes to show the column: a category is shown whole or as *, and anything else in a few bands."""
-    entropy = -sum(count * math.log2(count / column.filled) for count in column.counts) / column.filled
-    has_bands = concept is names.POSTCODE or column.kind in ORDERED
+    entropy = -sum(count * math.log2(count / column.filled) for count in column.counts.values()) / column.filled
+    has_bands = concept.name == "postcode" or column.kind in ORDERED
     return min(entropy, BAND_BITS) if has_bands else entropy
 
 
-def _fit(role: str, bits: list[float], classes: float) -> bool:
+def _has_room(role: str, bits: list[float], rows: int) -> bool:
     """Whether there are classes enough to tell apart the combinations of these columns."""
     if role == "sensitive":
         return len(bits) <= MOST_SENSITIVE
-    return len(bits) <= FEWEST_QUASI or (len(bits) <= MOST_QUASI and sum(bits) <= math.log2(classes))
-
-
-def _missing(column: ColumnProfile) -> dict[str, list[str]]:
-    return {"missing": column.missing} if column.missing else {}
-
-
-def _settings(column: ColumnProfile, concept: Concept, hierarchies: dict[str, Hierarchy]) -> dict[str, Any]:
-    first_year = date.today().year - OLDEST_AGE + 1  # the first in which nobody born is that old yet
-    settings: dict[str, Any] = {}
-    match concept:
-        case names.BIRTH_DATE:
-            settings = {"step": "year", "bottom": date(first_year, 1, 1).isoformat()}
-            treatment = f"the year at most, and one band for {OLDEST_AGE} and over"
-        case names.BIRTH_YEAR:
-            settings, treatment = {"step": 1, "bottom": first_year}, f"one band for {OLDEST_AGE} and over"
-        case names.AGE:
-            settings, treatment = {"step": 1, "top": OLDEST_AGE}, f"one band for {OLDEST_AGE} and over"
-        case names.EVENT_DATE:
-            settings, treatment = {"step": "month"}, "the month at most"
-        case names.LATITUDE | names.LONGITUDE:
-            settings, treatment = {"step": 0.1}, "a tenth of a degree at most"
-        case names.POSTCODE:
-            name, rule, shown = _postcode_rule(column)
-            hierarchies[name] = rule
-            settings = {"hierarchy": name, "min_level": rule.lengths.index(shown) + 1}
-            treatment = f"the first {shown} characters at most"
-        case _:
-            treatment = "an outsider could know it" if concept.role == "quasi" else "varied within every class"
-    return {"role": concept.role, **settings, **_missing(column), "note": f"{concept.meaning}: {treatment}"}
-
-
-def _postcode_rule(column: ColumnProfile) -> tuple[str, Prefixes, int]:
-    """A name that stands for this rule alone, the rule, and the longest prefix to show."""
-    lost_its_zero = column.longest == 4 and "zip" in column.name.lower()
-    if column.all_zip_codes and (column.longest >= 5 or lost_its_zero):
-        digits: int | None = 5
-    else:
-        digits = max(column.longest, 3) if column.kind == "integer" else None
-    name = f"prefixes_3_2_1_of_{digits}_digits" if digits else "prefixes_3_2_1"
-    return name, Prefixes([3, 2, 1], digits), 3 if (digits or column.longest) > 4 else 2
+    return len(bits) <= FEWEST_QUASI or (len(bits) <= MOST_QUASI and sum(bits) <= math.log2(rows / DEFAULT_K))

@@ -1,0 +1,71 @@
+"""Whether a policy fits the data. The checks prove what a policy says; the guards ask whether it says enough."""
+
+from pg_anon.errors import UsageError
+from pg_anon.policy.guards.dependence import giving_back
+from pg_anon.policy.guards.identifiers import why_identifying
+from pg_anon.policy.guards.people import repeating_people
+from pg_anon.policy.model import Policy
+from pg_anon.policy.sample import Sample
+
+MOST_COLUMNS_NAMED = 5
+
+
+def judged_columns(policy: Policy) -> list[str]:
+    """The columns that are released as they are, and that no `accept` vouches for."""
+    return [name for name, rule in policy.having("keep", "sensitive").items() if not rule.accept]
+
+
+def refuse_unsafe(policy: Policy, sample: Sample, person: str | None) -> None:
+    """Raise a `UsageError` that names columns, and no value, if the sample shows the policy to be unsafe.
+
+    Args:
+        policy: The policy to judge.
+        sample: Its columns as they would be released, the source's keys, and any column that could identify a person.
+        person: The column that people are counted by, or None where each row counts as a person.
+    """
+    quasi = list(policy.having("quasi"))
+    judged = judged_columns(policy)
+    person_keys = []
+    if not person:
+        suspects = judged if policy.accept else [name for name in sample.columns if name not in quasi]
+        person_keys = repeating_people(sample, suspects, quasi)
+    person = person or next(iter(person_keys), None)
+    people = sample.one_row_each(person)
+
+    keys = [name for name, column in sample.columns.items() if column.in_key or name in (*policy.key, person)]
+    problems = {name: "identifies a person" for name in judged if name in person_keys}
+    for name in judged:
+        rule = policy.columns[name]
+        is_coarsened = bool(rule.min_level) or rule.step not in (None, "exact")
+        reason = why_identifying(people, name, keys=keys, person=person, trust_name=not is_coarsened)
+        if reason:
+            problems[name] = f"holds {reason}"
+    if problems:
+        _refuse_columns(policy, problems, "lead back to a person", "Leave it out of the policy")
+
+    if person_keys and not policy.accept:
+        raise UsageError(
+            f'Rows repeat people: column "{person_keys[0]}" identifies a person who has several rows, '
+            "and the policy counts rows, so a class could be one person.",
+            f'Give "{person_keys[0]}" role = "person". If k should count rows all the same, say why above [columns], '
+            'with accept = "reason".',
+        )
+
+    problems = giving_back(
+        people,
+        quasi=quasi,
+        judged={name: policy.columns[name].role for name in judged},
+        accepted=[name for name in policy.having("keep", "sensitive") if name not in judged],
+    )
+    if problems:
+        _refuse_columns(policy, problems, "split classes into fewer than k people", 'Leave it out, or make it "quasi"')
+
+
+def _refuse_columns(policy: Policy, problems: dict[str, str], harm: str, fix: str) -> None:
+    named = [f'"{name}" ({policy.columns[name].role}) {problem}' for name, problem in problems.items()]
+    if len(named) > MOST_COLUMNS_NAMED:
+        named[MOST_COLUMNS_NAMED:] = [f"and there are {len(named) - MOST_COLUMNS_NAMED} more"]
+    raise UsageError(
+        f"Column {'; '.join(named)}. Releasing that could {harm}.",
+        f'{fix}. If it is safe all the same, say why on its line, with accept = "reason".',
+    )
