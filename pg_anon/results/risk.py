@@ -1,8 +1,10 @@
 """The chance that a reader picks a person out."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from pg_anon.columns import Array
+if TYPE_CHECKING:  # The command line's help imports this module, and must not wait for numpy.
+    from pg_anon.columns import Array
 
 PITMAN_UP_TO = 0.1  # Pitman's estimate suits a sample of up to this share of the population, and Zayatz's a larger one.
 
@@ -17,7 +19,7 @@ class Risk:
     average: float
 
     @classmethod
-    def of(cls, rows: Array, people: Array) -> "Risk":
+    def of(cls, rows: "Array", people: "Array") -> "Risk":
         """From the rows and the people of each class."""
         total, risks = int(rows.sum()), 1 / people.clip(min=1)
         highest = float(risks[rows > 0].max(initial=0))
