@@ -6,13 +6,14 @@ import numpy as np
 
 from pg_anon.columns import ORDERED, TIMES, Array, Column, Labels
 from pg_anon.engine.encode import rounding
-from pg_anon.engine.encode.leaves import ambiguous_leaf, code_of, match_texts
+from pg_anon.engine.encode.leaves import ambiguous_leaf, match_texts
 from pg_anon.engine.encode.line import NULL, OPEN_LOW, Line, extremes, is_finite, number_text, parse_numbers
 from pg_anon.engine.encode.numeric import parse_cuts, parse_number
 from pg_anon.engine.encode.tails import Tails, rows_by_value
 from pg_anon.engine.encode.tree import Nodes
 from pg_anon.errors import UnknownValuesError, UsageError
 from pg_anon.hierarchy.kinds import ROOT, Prefixes, Tree
+from pg_anon.hierarchy.spelling import code_of, prefix_label
 from pg_anon.policy.model import ColumnPolicy
 
 Path = tuple[str, ...]
@@ -106,11 +107,7 @@ def _text_tree(column: Column, hierarchy: Tree | Prefixes | None, earlier: Label
 
 
 def _prefix_path(code: str, rule: Prefixes) -> Path:
-    def prefix(length: int) -> str:
-        stars = rule.digits - length if len(code) == rule.digits else 1
-        return code if len(code) < length else code[:length] + "*" * stars
-
-    return code, *map(prefix, rule.lengths)
+    return code, *(prefix_label(code, length, rule) for length in rule.lengths)
 
 
 def _number_prefixes(

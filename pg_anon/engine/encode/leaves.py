@@ -6,20 +6,12 @@ from collections.abc import Callable, Sequence
 
 from pg_anon.columns import TIMES, Kind
 from pg_anon.engine.encode.numeric import parse_number
-from pg_anon.hierarchy.kinds import Prefixes
+from pg_anon.hierarchy.spelling import BOOLEANS
 
-# How PostgreSQL, people and spreadsheets in several languages write a boolean, in lower case.
-BOOLEANS = {
-    "true": ("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "verdadeiro"),
-    "false": ("false", "f", "no", "n", "0", "falsch", "faux", "falso"),
-}
 # 1,5 and 1 200 and 1.200 are different numbers in different countries.
 LOCAL_NUMBER = re.compile(
     r"[-+\u2212]?\d+([.,\s'\u2019]\d+)*[,\s'\u2019]\d+(\.\d+)?|[-+]?[1-9]\d{0,2}(\.\d{3})+|\u2212\d.*"
 )
-DIGIT_GROUPS = re.compile(r"\s*[0-9]+(?:[-\s]+[0-9]*)*")
-# A ZIP+4 code whose leading zero was lost.
-SHORT_ZIP_PLUS_4 = re.compile(r"\s*[0-9]{4}-[0-9]{4}\s*")
 
 
 def match_texts(values: Sequence[str], leaves: Sequence[str], fold: Callable[[str], str]) -> list[int | None]:
@@ -56,18 +48,3 @@ def ambiguous_leaf(leaves: Sequence[str], kind: Kind) -> str | None:
     # Only a column of integers shows that 1.200 may not be meant as a fraction.
     suspects = (leaf for leaf in leaves if LOCAL_NUMBER.fullmatch(leaf))
     return next((leaf for leaf in suspects if kind == "integer" or parse_number(leaf, kind) is None), None)
-
-
-def code_of(value: str, rule: Prefixes) -> str:
-    """The value as a code of the rule's digits, or as it is if it is no such code.
-
-    With five digits, 2139 and 02139-4307 both give 02139, and 114 55 gives 11455.
-    """
-    if not rule.digits or not DIGIT_GROUPS.fullmatch(value):
-        return value
-    groups = re.findall(r"[0-9]+", value)
-    if len(groups) == 1 or (rule.digits == 5 and SHORT_ZIP_PLUS_4.fullmatch(value)):
-        return groups[0][: rule.digits].zfill(rule.digits)
-    # Only a plain number loses its leading zeros, so a code in several groups is never padded.
-    joined = "".join(groups)
-    return joined[: rule.digits] if len(joined) >= rule.digits else value
