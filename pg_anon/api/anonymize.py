@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from pg_anon.engine import pipeline
+from pg_anon.engine.estimates import estimate
 from pg_anon.engine.grouping.executor import open_executor
 from pg_anon.engine.jit import on_compile
-from pg_anon.formats.frames import read_frame, release_frame
+from pg_anon.formats.frames import estimated_frame, holds_labels, read_frame, release_frame
 from pg_anon.hierarchy.files import read_tree
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.output import output_columns
@@ -36,6 +37,7 @@ def anonymize(
     policy: PolicyLike,
     hierarchies: Mapping[str, Hierarchy | str | Path] | None = None,
     *,
+    estimated: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Listener | None = None,
@@ -48,6 +50,8 @@ def anonymize(
         frame: The source. NaN, NaT and None are NULL.
         policy: A `Policy`, a mapping with the keys of the TOML form, or the path of a TOML file.
         hierarchies: For each name in the policy, a hierarchy or the path of its CSV file.
+        estimated: Return the estimates in place of the labels: the source's columns, with one plausible value inside
+            each label. Grouping by them proves nothing about k.
         jobs: How many threads to use. The default is one for each core.
         scheduler: The address of a Dask scheduler, to group the rows on a cluster.
         progress: Is called with a stage's name and the share of it that is done.
@@ -66,7 +70,12 @@ def anonymize(
     with on_compile(stages.compiling), open_executor(jobs, scheduler) as executor:
         outcome = pipeline.anonymize(columns, policy, loaded, executor, stages)
     with stages.stage("write"):
-        released = release_frame(frame, policy, kinds, outcome.classes, outcome.labels)
+        if estimated:
+            values_only = [name for name in outcome.labels if kinds[name] == "text" and not holds_labels(frame[name])]
+            estimates = estimate(columns, outcome, policy, loaded, values_only=values_only)
+            released = estimated_frame(frame, policy, outcome.classes, estimates)
+        else:
+            released = release_frame(frame, policy, kinds, outcome.classes, outcome.labels)
     summary = FrameSummary(
         rows_published=len(released),
         rows_suppressed=len(frame) - len(released),

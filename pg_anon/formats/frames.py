@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from pg_anon.columns import NO_CLASS, TIMES, Array, Column, Kind, Labels, decimal_column
+from pg_anon.columns import NO_CLASS, ORDERED, TIMES, Array, Column, Kind, Labels, decimal_column
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import Policy
 from pg_anon.policy.output import output_columns, require_columns
@@ -67,6 +67,50 @@ def release_frame(
         else:
             bounds = _bounds(labels[source], frame[source], kinds[source], _time_zone(policy), is_low=part == "low")
             arrays[name] = bounds.take(classes[rows])
+    return _as_frame(arrays)
+
+
+def estimated_frame(
+    frame: pd.DataFrame, policy: Policy, classes: Array, estimates: Mapping[str, Column]
+) -> pd.DataFrame:
+    """The rows of `release_frame`, with an estimate of the source's type in place of each label.
+
+    Args:
+        frame: The source, which supplies the types, and the sensitive and kept values.
+        policy: Names the columns to release.
+        classes: The class of each source row, or NO_CLASS to leave it out.
+        estimates: Each quasi-identifier's, in the order of the release's rows.
+    """
+    rows = _release_order(frame, policy, classes)
+    arrays = {}
+    for name, _, part in output_columns(policy, {name: column.kind for name, column in estimates.items()}):
+        if part == "value":
+            arrays[name] = frame[name].array.take(rows)
+        elif part == "label":
+            values = _typed_values(estimates[name], frame[name], _time_zone(policy))
+            arrays[name] = values.take(estimates[name].codes, allow_fill=True)
+    return _as_frame(arrays)
+
+
+def holds_labels(series: pd.Series) -> bool:
+    """Can such a column hold a label like `021**` beside its values?"""
+    return pd.api.types.infer_dtype(_distinct(series)[1]) == "string"
+
+
+def _typed_values(column: Column, source: pd.Series, zone: ZoneInfo) -> Any:
+    """A column's distinct values, as a pandas array of the source's type that can hold NULL."""
+    if column.kind in ORDERED:
+        # `_bounds` would take -Infinity, spelt out, for an open side.
+        texts = np.array([str(value).replace("Infinity", "inf") for value in column.values.tolist()], object)
+        return _bounds(Labels(texts, texts, texts), source, column.kind, zone, is_low=True)
+    if holds_labels(source):
+        return pd.array(column.values, dtype="string")
+    originals = _distinct(source)[1]
+    original = dict(zip(_texts(originals), originals.tolist(), strict=True))
+    return pd.Series([original.get(text) for text in column.values], dtype=object).convert_dtypes().array
+
+
+def _as_frame(arrays: Mapping[str, Any]) -> pd.DataFrame:
     released = pd.DataFrame(arrays)
     # A category that no released row has would tell of the rows that were left out.
     for name in released.select_dtypes("category").columns:

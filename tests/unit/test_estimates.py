@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pg_anon
 from pg_anon.engine.estimates import estimate
 from pg_anon.engine.rows import class_sizes
 from tests.support.estimates import HIERARCHIES, KINDS, QUASI, every_kind, release, values
@@ -90,3 +91,18 @@ def test_rows_that_left_the_source_get_estimates_too():
     drawn = values(estimate(source, stayed, policy, {}, sizes=class_sizes(outcome.classes))["age"])
     classes = np.sort(outcome.classes[outcome.classes >= 0])
     assert all(is_inside(value, outcome.labels["age"], c, False) for value, c in zip(drawn, classes, strict=True))
+
+
+def test_anonymize_gives_the_release_with_the_sources_names_and_types():
+    frame = every_kind(0, 400).assign(
+        flag=np.arange(400) % 3 == 0, moment=lambda frame: frame["moment"].dt.tz_localize("Asia/Tokyo")
+    )
+    quasi = ["age", "pay", "long", "day", "moment", "job", "flag"]
+    policy = {"k": 5, "columns": dict.fromkeys(quasi, QUASI) | {"illness": {"role": "sensitive"}}}
+    labelled, drawn = pg_anon.anonymize(frame, policy), pg_anon.anonymize(frame, policy, estimated=True)
+    assert list(drawn) == [*quasi, "illness"] and drawn["illness"].equals(labelled["illness"])
+    for name in drawn:
+        assert pd.api.types.infer_dtype(drawn[name]) == pd.api.types.infer_dtype(frame[name])
+    for name in ("age", "pay", "moment"):
+        assert not ((drawn[name] < labelled[f"{name}_low"]) | (drawn[name] > labelled[f"{name}_high"])).any()
+    assert drawn["flag"].mean() == pytest.approx(1 / 3, abs=0.02)

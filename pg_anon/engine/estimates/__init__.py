@@ -24,6 +24,7 @@ from pg_anon.engine.pipeline import Outcome
 from pg_anon.engine.rows import class_sizes
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
+from pg_anon.results.estimates import Estimates
 
 
 def estimate(
@@ -34,7 +35,7 @@ def estimate(
     *,
     sizes: Array | None = None,
     values_only: Collection[str] = (),
-) -> dict[str, Column]:
+) -> dict[str, Estimates]:
     """Each quasi-identifier's estimates, for the released rows in the order of their classes.
 
     Within a class, the caller must hand them to the rows in the order of the rows' printed values. In any order that
@@ -55,7 +56,7 @@ def estimate(
     estimates = {}
     for position, name in enumerate(policy.having("quasi")):
         labels = outcome.labels[name]
-        levels = build_levels(name, columns[name], policy, hierarchies, outcome.decisions.get(name), labels)
+        levels = build_levels(name, columns, policy, hierarchies, outcome.decisions.get(name), labels)
         totals = round_totals(levels.axis, levels.cells[released], people, policy.k)
         rng = np.random.default_rng([policy.seed, position])
         estimates[name] = draw(levels, totals, labels, sizes, rng, holds_labels=name not in values_only)
@@ -64,7 +65,7 @@ def estimate(
 
 def draw(
     levels: Levels, totals: Totals, labels: Labels, sizes: Array, rng: np.random.Generator, holds_labels: bool = True
-) -> Column:
+) -> Estimates:
     """One column's estimates, where the label `labels.text[c]` has the next `sizes[c]` rows."""
     # A series remembers the labels of classes that have no row now. Readers of this release do not see those.
     shown = sizes > 0

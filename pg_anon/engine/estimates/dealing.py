@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pg_anon.columns import Array, Column
+from pg_anon.columns import Array
+from pg_anon.results.estimates import Estimates
 
 NO_POOL = -1
 FITTING_ROUNDS = 100
@@ -30,7 +31,7 @@ class Candidates:
         last: [class]: the last.
     """
 
-    values: Column
+    values: Estimates
     pool: Array
     share: Array
     first: Array

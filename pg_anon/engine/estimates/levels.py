@@ -12,8 +12,9 @@ from pg_anon.columns import ORDERED, Array, Column, Labels, code_type
 from pg_anon.engine.encode import rounding
 from pg_anon.engine.encode.axis import Axis, QuasiDecision
 from pg_anon.engine.encode.categorical import tree_cells
-from pg_anon.engine.encode.line import extremes
+from pg_anon.engine.encode.line import is_finite
 from pg_anon.engine.encode.numeric import BETWEEN_EDGES, choose_step, level_steps, line_spans
+from pg_anon.engine.encode.tails import find_tails
 from pg_anon.hierarchy.kinds import Bands, Dates, Hierarchy, Tree
 from pg_anon.policy.model import Policy
 
@@ -44,20 +45,24 @@ class Levels:
 
 def build_levels(
     name: str,
-    column: Column,
+    columns: Mapping[str, Column],
     policy: Policy,
     hierarchies: Mapping[str, Hierarchy],
     decision: QuasiDecision | None,
     labels: Labels | None,
 ) -> Levels:
     """The levels of the column `name`, on a scale that can also place the release's `labels`."""
+    column = columns[name]
     rule = policy.columns[name]
     hierarchy = hierarchies[rule.hierarchy] if rule.hierarchy else None
     floor = rule.level or rule.min_level or 0
-    whole = column.kind not in ORDERED or rounding.is_whole(_finite_values(column))
+    tails, whole = None, True
+    if column.kind in ORDERED:
+        tails = find_tails(column, columns[policy.person] if policy.person else None, policy.k)
+        whole = rounding.is_whole(column.values[is_finite(column.values, column.kind)])
 
     if column.kind in ORDERED and (hierarchy is None or isinstance(hierarchy, Bands | Dates)):
-        step = decision.step if decision and decision.step else choose_step(column, rule)
+        step = decision.step if decision and decision.step else choose_step(column, rule, tails)
         steps = level_steps(name, column, rule, hierarchy, step, floor + LINE_LEVELS)[floor : floor + LINE_LEVELS]
         edges = hierarchy.edges if isinstance(hierarchy, Bands) else []
         line, spans = line_spans(name, column, rule, edges, steps, labels)
@@ -66,15 +71,11 @@ def build_levels(
         return Levels(column, axis, _cells(column, cell_of_value), finest, whole)
 
     assert not isinstance(hierarchy, Bands | Dates)
-    nodes, leaf_of_value = tree_cells(name, column, rule, hierarchy, labels)
+    nodes, leaf_of_value = tree_cells(name, column, rule, hierarchy, labels, tails)
     leaves = Axis(name, 1, nodes, nodes.levels(), free=False)
     axis, cell_of_leaf = leaves.coarsen(min(floor, leaves.height))
     open_ended = isinstance(hierarchy, Tree) and hierarchy.other is not None
     return Levels(column, axis, _cells(column, cell_of_leaf[leaf_of_value]), None, whole, open_ended)
-
-
-def _finite_values(column: Column) -> Array:
-    return column.values[~np.any(extremes(column.values, column.kind), axis=0)]
 
 
 def _cells(column: Column, cell_of_value: Array) -> Array:

@@ -13,6 +13,7 @@ from pg_anon.engine.estimates.dealing import NO_POOL, Candidates
 from pg_anon.engine.estimates.levels import Levels
 from pg_anon.engine.estimates.numbers import middle
 from pg_anon.engine.estimates.totals import Totals
+from pg_anon.results.estimates import Estimates
 
 
 def node_candidates(levels: Levels, totals: Totals, labels: Labels, holds_labels: bool) -> Candidates:
@@ -23,21 +24,30 @@ def node_candidates(levels: Levels, totals: Totals, labels: Labels, holds_labels
     tree = levels.axis.scale
     assert isinstance(tree, Nodes)
     start, end = tree.restore(labels)
-    pooled = np.sort(totals.start)
-    is_empty = np.searchsorted(pooled, start) == np.searchsorted(pooled, end, side="right")
-    nodes = np.union1d(pooled, start[is_empty])
-    pool = np.full(len(nodes), NO_POOL)
-    pool[np.searchsorted(nodes, totals.start)] = np.arange(len(totals.start))
+    pool = np.argsort(totals.start)
+    pooled = totals.start[pool]
+    first, last = np.searchsorted(pooled, start), np.searchsorted(pooled, end, side="right") - 1
 
+    # Such a label stands in for its own rows. Its text is kept, since an edited hierarchy may no longer have its node.
+    empty = np.flatnonzero(first > last)
+    _, examples, which = np.unique(list(map(repr, labels.text[empty])), return_index=True, return_inverse=True)
+    first[empty] = last[empty] = len(pooled) + which
+    nodes = np.append(pooled, start[empty[examples]])
+    texts = np.append(tree.text[pooled], labels.text[empty[examples]])
+    pool = np.append(pool, np.full(len(examples), NO_POOL))
+
+    leaves: dict[str, list[str]] = {}
     if levels.column.kind in ORDERED:
         values, is_known = _numbers(levels, tree, nodes)
     else:
-        is_known = (nodes != NULL_NODE) & (holds_labels | np.isin(nodes, tree.leaves))
-        values = np.where(np.isin(nodes, tree.leaves), tree.names[nodes], tree.text[nodes])[is_known]
+        is_value = np.isin(nodes, tree.leaves) & (texts == tree.text[nodes])
+        is_known = (nodes != NULL_NODE) & (holds_labels | is_value)
+        values = np.where(is_value, tree.names[nodes], texts)[is_known]
+        groups = nodes[is_known & ~is_value & (pool != NO_POOL)]
+        leaves = tree.describe(groups, tree.end[groups]).leaves
     codes = np.where(is_known, np.cumsum(is_known) - 1, -1)
     column = Column.sorting(codes, values, levels.column.kind, levels.column.largest)
-    first, last = np.searchsorted(nodes, start), np.searchsorted(nodes, end, side="right") - 1
-    return Candidates(column, pool, np.ones(len(nodes)), first, last)
+    return Candidates(Estimates(**vars(column), leaves=leaves), pool, np.ones(len(nodes)), first, last)
 
 
 def _numbers(levels: Levels, tree: Nodes, nodes: Array) -> tuple[Array, Array]:
@@ -56,7 +66,8 @@ def _numbers(levels: Levels, tree: Nodes, nodes: Array) -> tuple[Array, Array]:
     leaves_under = np.searchsorted(leaves, tree.end[nodes], side="right") - np.searchsorted(leaves, nodes)
     leaves_between = np.searchsorted(in_order, high, side="right") - np.searchsorted(in_order, low)
     # Where the hierarchy takes unlisted values, its bounds come from the source, and may be one person's.
-    has_number = is_leaf | ((leaves_under == leaves_between) & (not levels.open_ended))
+    # A group with an open side takes its one bound, which is a leaf of its own.
+    has_number = is_leaf | (((leaves_under == leaves_between) | (low == high)) & (not levels.open_ended))
 
     if levels.whole:
         # Rare codes must not swell the count of a common code that happens to lie in the middle.

@@ -14,6 +14,7 @@ from pg_anon.engine.encode.line import FIRST_POINT, NULL, OPEN_LOW, Line, number
 from pg_anon.engine.estimates.dealing import NO_POOL, Candidates
 from pg_anon.engine.estimates.levels import Levels
 from pg_anon.engine.estimates.totals import Totals
+from pg_anon.results.estimates import Estimates
 
 GRID_POINTS = 8_192
 BOUNDS_SAMPLED = 100
@@ -87,7 +88,7 @@ class _Values:
             widths = gaps / (gaps.max() or 1)
         return np.pad(widths, (len(self._before), len(self._after))).clip(min=1e-12)
 
-    def column(self, like: Column) -> Column:
+    def column(self, like: Column) -> Estimates:
         """A row for each value, in the units of the source's column."""
         line = self.line
         number = Decimal if self.finite.dtype == object else float
@@ -98,7 +99,7 @@ class _Values:
             for places in (self._before, self._after)
         )
         codes = np.arange(len(self.below), dtype=np.int32) - int(NULL in self.special)
-        return Column(codes, np.concatenate([before, self.finite, after]), like.kind, like.largest)
+        return Estimates(codes, np.concatenate([before, self.finite, after]), like.kind, like.largest)
 
     def _among_special(self, places: Array) -> Array:
         return np.concatenate([self._before, places, self._after])

@@ -63,7 +63,7 @@ def answers_of_outcome(
     quasi = {}
     for name, estimates in estimate(columns, outcome, policy, hierarchies).items():
         labels = outcome.labels[name]
-        levels = build_levels(name, columns[name], policy, hierarchies, outcome.decisions.get(name), labels)
+        levels = build_levels(name, columns, policy, hierarchies, outcome.decisions.get(name), labels)
         quasi[name] = _Shown(levels, labels, class_sizes(outcome.classes, len(labels.text)), estimates)
     names = list(policy.having("sensitive"))
     rows = np.lexsort([*(columns[name].codes for name in reversed(names)), outcome.classes])
@@ -97,7 +97,7 @@ def answers_of_release(
     rng = np.random.default_rng(policy.seed)
     quasi = {}
     for name in policy.having("quasi"):
-        levels = build_levels(name, source[name], policy, hierarchies, decisions.get(name), labels[name])
+        levels = build_levels(name, source, policy, hierarchies, decisions.get(name), labels[name])
         class_labelled = {text: number for number, text in enumerate(labels[name].text)}
         texts = [*release[name].values, None]
         classes = np.array([class_labelled.get(text, 0) for text in texts])[release[name].codes]
