@@ -75,6 +75,7 @@ IDENTIFIERS = {
     "short token": lambda rng, n, row: "".join(rng.choices("abcdefghjkmnpqrstuvwxyz23456789", k=8)),
     "hash as a number": lambda rng, n, row: rng.getrandbits(63) - 2**62,
     "serial": lambda rng, n, row: n,
+    "serial with repeats": lambda rng, n, row: n - (n % 20 == 1),
     "scaled serial": lambda rng, n, row: 7 * n + 1000,
     "prefixed serial": lambda rng, n, row: f"P{n:04}",
 }
@@ -90,6 +91,8 @@ ORDINARY = {
     "snomed code": lambda rng, n, row: str(444_814_009 + 1000 * rng.randrange(30)),
     "drug code": lambda rng, n, row: f"0002-{1400 + rng.randrange(30)}-80",
     "saints' towns": lambda rng, n, row: f"San {rng.choice(GIVEN)}",
+    "date as a number": lambda rng, n, row: int(f"{date(2020, 1, 1) + timedelta(rng.randrange(1500)):%Y%m%d}"),
+    "count": lambda rng, n, row: rng.randrange(500),
     "flag": lambda rng, n, row: rng.choice(["yes", "no"]),
     "rare flag": lambda rng, n, row: "yes" if rng.random() < 0.02 else "no",
     "linked to age": lambda rng, n, row: row["age"] + rng.gauss(0, 8),

@@ -11,6 +11,7 @@ from pg_anon.policy.sample import Sample, SampledColumn
 from pg_anon.policy.vocabulary import CONCEPTS, Concept
 
 COMPOUND_TYPE = re.compile(r"jsonb?|xml|bytea|tsvector|hstore|point|geometry.*|geography.*|vector.*|.*\[\]")
+YEAR = re.compile(r"(19|2[01])\d\d")
 LONGEST_POSTCODE = len("00000-0000")
 PROSE_WORDS = 8
 DAYS_IN_A_YEAR = 365.25
@@ -22,7 +23,9 @@ SAME_AS_AGE = 0.9  # A date that correlates this well with an age or a year of b
 
 
 def concept_of(column: SampledColumn, sample: Sample) -> Concept | None:
-    """What the name says, except that the values can show a date to be one of birth."""
+    """What the name says, unless the values show a date to be one of birth, or a "year" to be none."""
+    if column.concept is CONCEPTS["event_year"] and column.share(YEAR.fullmatch) < 0.9:
+        return None
     if column.concept is CONCEPTS["event_date"] and _are_births(column, sample):
         return CONCEPTS["birth_date"]
     return column.concept

@@ -35,6 +35,9 @@ def settings_for(column: SampledColumn, concept: Concept) -> Settings:
         case "event_date":
             keys = {"step": "month"}
             treatment = "the month at most"
+        case "event_year":
+            keys = {"step": 1}
+            treatment = "an outsider could know it"
         case "latitude" | "longitude":
             keys = {"step": 0.1}
             treatment = "a tenth of a degree at most"

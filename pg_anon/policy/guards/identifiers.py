@@ -28,6 +28,7 @@ MEASUREMENT = re.compile(
     re.VERBOSE,
 )
 CODE = re.compile(r"\S*\d\S*")
+PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 ADDRESS_TYPES = ("inet", "macaddr", "macaddr8")
 
 FEWEST_ROWS = 20  # In fewer, any column can look unique.
@@ -55,7 +56,7 @@ def why_identifying(
     column = people.columns[name]
     if not column.filled or column.type == "boolean":
         return None
-    if trust_name and (reason := _by_name(column, people.fraction)):
+    if trust_name and (reason := _by_name(column, people)):
         return reason
     if any(_is_copy(column, people.columns[key]) for key in keys if key != name):
         return "a copy of a key"
@@ -66,7 +67,7 @@ def why_identifying(
     return None if column.kind == "decimal" else _among_texts(people, column, person)
 
 
-def _by_name(column: SampledColumn, fraction: float) -> str | None:
+def _by_name(column: SampledColumn, people: Sample) -> str | None:
     concept = column.concept
     if not column.is_varied:
         return None
@@ -77,8 +78,7 @@ def _by_name(column: SampledColumn, fraction: float) -> str | None:
     if vocabulary.person_rank(column.name) is not None:
         return "a person's key"
     # A key such as `ward_id` is a code, since many people share each value.
-    companions = 2 * column.equal_pairs / column.filled / fraction
-    is_key = (vocabulary.is_key_name(column.name) or column.foreign) and companions < FEW_COMPANIONS
+    is_key = (vocabulary.is_key_name(column.name) or column.foreign) and _companions(column, people) < FEW_COMPANIONS
     return "a key" if is_key and not concept and column.filled >= FEWEST_ROWS else None
 
 
@@ -92,35 +92,48 @@ def _is_copy(column: SampledColumn, key: SampledColumn) -> bool:
 
 
 def _among_whole_numbers(people: Sample, column: SampledColumn, person: str | None) -> str | None:
-    """Amounts vary in length, and now and then two are equal. Numbers that were handed out do neither."""
+    """Amounts vary in length, and two are equal as often as chance has it. Numbers that were handed out do neither."""
     numbers = column.numbers[np.isfinite(column.numbers)]
-    if len(numbers) < FEWEST_ROWS or column.distinct < 0.98 * column.filled:
+    if len(numbers) < FEWEST_ROWS or column.distinct < column.filled / FEW_COMPANIONS:
         return None
     # The middle of the range is used, so that one stray value does not hide how closely the rest are packed.
     low, high = np.quantile(numbers, [0.1, 0.9])
     possible = (high - low + 1) / 0.8
     is_measure = vocabulary.is_measure(column.name, "integer")
     is_packed = possible <= 2 * column.filled / people.fraction
-    if (is_packed or not is_measure) and _never_repeats(people, column, person, possible):
+    if (is_packed or not is_measure) and _repeats_too_seldom(people, column, person, possible):
         return "a serial number"
+    if is_measure or _companions(column, people) >= FEW_COMPANIONS or column.share(PACKED_DATE.fullmatch) > 0.9:
+        return None
     shortest, longest = (len(str(int(abs(number)))) for number in np.quantile(numbers, [0.02, 0.98]))
     is_long = max(shortest, longest) > LONGEST_AMOUNT or shortest == longest >= SHORTEST_PERSONAL_NUMBER
     is_padded = column.share(lambda text: text.startswith("0")) > 0.05 and longest > 5
-    return "long numbers that differ for each person" if (is_long or is_padded) and not is_measure else None
+    # A short list can have few rows for each of its long codes, so there nearly all values must differ.
+    differ = column.distinct >= 0.98 * column.filled or column.distinct >= MANY_ROWS
+    return "long numbers that few people share" if (is_long or is_padded) and differ else None
 
 
-def _never_repeats(people: Sample, column: SampledColumn, person: str | None, possible: float) -> bool:
-    """Do all values differ, although chance would have made some equal among so few possible ones?"""
-    if column.equal_pairs:
-        return False
-    if column.filled**2 / 2 / possible >= SURPRISING_PAIRS:
+def _companions(column: SampledColumn, people: Sample) -> float:
+    """How many others in the whole source share the average person's value."""
+    return 2 * column.equal_pairs / column.filled / people.fraction
+
+
+def _repeats_too_seldom(people: Sample, column: SampledColumn, person: str | None, possible: float) -> bool:
+    """Are far fewer values equal than chance would make among so few possible ones?"""
+    if _are_too_few(column, possible):
         return True
-    # A thin sample of a large table has no equal pairs anyway. It is worth another only if the values lie close.
-    if people.fraction == 1 or possible > 10 * column.filled / people.fraction:
+    # A thin sample of a large table has few equal pairs anyway. It is worth another only if the values lie close.
+    is_thin = people.fraction < 1 and column.equal_pairs < SURPRISING_PAIRS / 2
+    if not is_thin or possible > 10 * column.filled / people.fraction:
         return False
     closer = people.by_value(column.name).one_row_each(person)
-    again = closer.columns[column.name]
-    return not again.equal_pairs and again.filled**2 / 2 / (possible * closer.fraction) >= SURPRISING_PAIRS
+    return _are_too_few(closer.columns[column.name], possible * closer.fraction)
+
+
+def _are_too_few(column: SampledColumn, possible: float) -> bool:
+    """Values that are drawn evenly give the fewest equal pairs that chance can, so any other spread passes too."""
+    by_chance = column.filled**2 / 2 / possible
+    return column.equal_pairs <= (by_chance - SURPRISING_PAIRS) / 4
 
 
 def _among_texts(people: Sample, column: SampledColumn, person: str | None) -> str | None:
@@ -139,7 +152,7 @@ def _among_texts(people: Sample, column: SampledColumn, person: str | None) -> s
         return "text that differs for most people, as names and notes do"
     possible = _possible_codes(column.counts)
     is_long = possible > MOST_CODES or column.share(lambda text: len(text) > LONGEST_CODE) > 0.5
-    if (is_long and unique_share >= 0.98) or _never_repeats(people, column, person, possible):
+    if (is_long and unique_share >= 0.98) or _repeats_too_seldom(people, column, person, possible):
         return "keys or tokens"
     return None
 
