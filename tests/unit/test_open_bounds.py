@@ -134,3 +134,25 @@ def test_one_set_of_periods_moves_on_with_time():
     labelled = relabel(classes, None, QuasiDecision(step="month", level=2), labels="fixed")
     later = relabel([*classes, [date(2026, 1, 5), date(2026, 1, 6)]], *labelled, labels="fixed")
     assert texts(later) == ["2024", "2025 or later", "2026"]
+
+
+@pytest.mark.parametrize("unit", [1, 0.25])
+@pytest.mark.parametrize("settings", [{}, {"labels": "fixed"}], ids=str)
+@pytest.mark.parametrize("hierarchy", HIERARCHIES)
+def test_no_label_changes_as_other_classes_come_and_go(hierarchy, settings, unit):
+    options = settings | {"hierarchy": HIERARCHIES[hierarchy], "k": 3}
+    unit = 1 if hierarchy == "tree" else unit
+    if hierarchy == "none" and not settings:
+        options["rule"] = {"step": unit}  # A default step that the values outgrow widens every label, by design.
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        classes, labelled, before = [], (), []
+        for _ in range(6):
+            classes = [[] if random.random() < 0.2 else values for values in classes]
+            classes += [((start + random.integers(0, 9, 3)) * unit).tolist() for start in random.integers(0, 110, 3)]
+            labelled = relabel(classes, *labelled, **options)
+            now = list(zip(labelled.labels.text, labelled.labels.low, labelled.labels.high, strict=True))
+            assert now[: len(before)] == before
+            for (_, low, high), values in zip(now, classes, strict=True):
+                assert all(float(low) <= value <= float(high) for value in values)
+            before = now

@@ -54,7 +54,7 @@ def open_outer_bands(axis: Axis, tails: Tails, rows: Array, series_level: int | 
 
     def opened(side: Side) -> Array:
         if series_level is None:
-            return _open_from(line, side.spans, side.spans[0, side.kth, 0], level=1) if side.has_tail else side.spans
+            return _open_from(line, side.spans, side.spans[1, side.kth, 0], level=1) if side.has_tail else side.spans
         start = _open_start_in_series(line, side, series_level)
         return side.spans if start is None else _open_from(line, side.spans, start, series_level)
 
@@ -71,9 +71,9 @@ def open_outer_bands(axis: Axis, tails: Tails, rows: Array, series_level: int | 
 
 
 def _open_from(line: Line, spans: Array, place: int, level: int) -> Array:
-    """At this level and above, join the band that holds a place and all later bands into one open band."""
+    """Join the bands of a level from a place on into one open band, and likewise the bands over them."""
     is_number = (spans[0, :, 0] != NULL) & (spans[0, :, 0] != line.last)
-    beyond = np.flatnonzero(is_number & (spans[0, :, 0] >= place))
+    beyond = np.flatnonzero(is_number & (spans[level, :, 0] >= place))
     if not len(beyond):
         return spans
     spans = spans.copy()
@@ -90,15 +90,19 @@ def _open_start_in_series(line: Line, side: Side, level: int) -> int | None:
     """
     starts, ends = side.released[~line.says_nothing(*side.released.T)].T
     is_open = (ends == line.open_high) & (starts < line.open_high)
-    last_closed_start = starts[ends < line.open_high].max(initial=NULL)
     band_starts = side.spans[level, :, 0]
     kth_start = int(band_starts[side.kth])
 
+    def may_open(start: int) -> bool:
+        # A band of fractions ends where the next one starts, so a label that only ends there is not in the way.
+        in_the_way = (ends < line.open_high) & ((starts >= start) | (ends > start))
+        return not in_the_way.any()
+
     kept = int(starts[is_open].max(initial=NULL))
-    if kept > last_closed_start:
+    if is_open.any() and may_open(kept):
         rows_beyond = side.rows[(band_starts > kept) & (band_starts < line.open_high)].sum()
         # Time moves on as a matter of course. Numbers that merely have a long tail keep their open band.
         has_moved_on = kth_start > kept and (line.kind in TIMES or rows_beyond > OUTGROWN_SHARE * side.rows.sum())
         if not has_moved_on:
             return kept
-    return kth_start if level and side.has_tail and kth_start > last_closed_start else None
+    return kth_start if level and side.has_tail and may_open(kth_start) else None
