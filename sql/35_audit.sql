@@ -52,7 +52,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         SELECT DISTINCT reader.oid, rolname
         FROM published, pganon._grantees(relation) grantee, pg_roles reader
         WHERE CASE grantee WHEN 0 THEN rolcanlogin ELSE pganon._acts_as(reader.oid, grantee) END
-          AND NOT pg_has_role(reader.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'), 'MEMBER')
+          AND NOT pganon._acts_as(reader.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'))
     ), granted AS MATERIALIZED (
         SELECT role.oid, private_table FROM private, pg_roles role
         WHERE has_any_column_privilege(role.oid, private_table, 'SELECT')

@@ -53,7 +53,9 @@ def test_an_owner_who_created_the_roles_sets_up_without_a_superuser_and_is_no_re
            REVOKE publisher FROM CURRENT_USER"""
     )
     dsn = own_server.dsn("publisher", db.dbname)
-    pg_anon.apply_policy(dsn, {"table": "visits", "k": 5, "columns": {"age": {"role": "quasi"}}})
+    pg_anon.apply_policy(
+        dsn, {"table": "visits", "k": 5, "accept": "Rows count", "columns": {"age": {"role": "quasi"}}}
+    )
     pg_anon.publish(dsn, table="visits", grant="analyst", jobs=1)
     assert pg_anon.verify(dsn, "visits").passed
     with pytest.raises(DatabaseError, match='GRANT "publisher"'):
