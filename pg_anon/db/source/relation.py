@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from psycopg import errors
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Composable, Identifier, Literal
 from psycopg.types.json import Jsonb
 
 from pg_anon import limits
-from pg_anon.columns import Kind
+from pg_anon.columns import NUMBERS, Kind
 from pg_anon.db import sessions
 from pg_anon.db.connection import Connection, records, users_search_path, value, values
 from pg_anon.db.source.query import create_view, describe_subquery
@@ -204,6 +204,14 @@ def find_table(conn: Connection, table: str) -> int:
 def table_name(conn: Connection, oid: int) -> str:
     """The name of the relation `oid`, without its schema."""
     return value(conn, "SELECT relname FROM pg_class WHERE oid = $1::oid", oid)
+
+
+def present(cell: Composable, column: SourceColumn, missing: list[str]) -> Composable:
+    """SQL for a `cell` of `column`, or for NULL if its value is one of `missing`."""
+    if not missing:
+        return cell
+    compared = SQL("pg_catalog.numeric" if column.kind in NUMBERS else "pg_catalog.text")
+    return SQL("CASE WHEN {0}::{1} <> ALL ({2}::{1}[]) THEN {0} END").format(cell, compared, Literal(missing))
 
 
 def is_key(conn: Connection, source: Source, columns: list[str]) -> bool:

@@ -1,24 +1,27 @@
 """One consistent copy of the policy's columns, with its rows numbered. Kept columns never leave the server.
 
+It holds sensitive and kept values as they are released, so nothing after it sees one that is not coarsened.
 It is a temporary table. Where nothing can be written it is a subquery, which REPEATABLE READ keeps consistent.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
+from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from pg_anon import limits
 from pg_anon.columns import NUMBERS, ORDERED, Array, Column
 from pg_anon.db.connection import Connection, set_local, value
 from pg_anon.db.source import time_zones
+from pg_anon.db.source.coarsening import Coarsened, as_released, coarsen
 from pg_anon.db.source.former_hashes import former_hashes
 from pg_anon.db.source.hashing import hash_text, stable_hash
 from pg_anon.db.source.quietly import read_quietly, select_quietly
 from pg_anon.db.source.reader import Wanted, read_columns
-from pg_anon.db.source.relation import Source, SourceColumn
+from pg_anon.db.source.relation import Source, SourceColumn, present
 from pg_anon.db.source.validation import spell_missing
 from pg_anon.errors import UsageError
+from pg_anon.policy.coarsening import note_unlisted
 from pg_anon.policy.model import Policy
 from pg_anon.progress import Progress
 
@@ -26,7 +29,7 @@ TABLE = "pg_temp.pganon_snapshot"
 # MATERIALIZED gives the inner query the same plan, and so the same row numbers, whatever is selected from it.
 SUBQUERY = "(WITH pganon_snapshot AS MATERIALIZED ({}) TABLE pganon_snapshot) AS snapshot"
 LEAVES = "FROM pganon.hierarchy_node WHERE hierarchy = {2} AND is_value"
-UNKNOWN_TEXTS = f"SELECT ({{0}})::text FROM {{1}} WHERE {{0}} IS NOT NULL EXCEPT SELECT label {LEAVES};"
+UNKNOWN_TEXTS = f"SELECT btrim(({{0}})::text) FROM {{1}} WHERE {{0}} IS NOT NULL EXCEPT SELECT btrim(label) {LEAVES};"
 UNKNOWN_NUMBERS = (
     "SELECT {0} FROM {1} WHERE {0} IS NOT NULL "
     f"EXCEPT SELECT label::numeric {LEAVES} AND label ~ '^-?[0-9]+[.]?[0-9]*$';"
@@ -52,7 +55,7 @@ class Rows:
 class Snapshot:
     """Row n of the relation is row n - 1 of the arrays."""
 
-    source: Source
+    source: Source  # A coarsened column has the kind and type in which it is released.
     policy: Policy
     rows: int
     subquery: Composable | None = None  # Where there is no temporary table, this stands for it.
@@ -100,7 +103,7 @@ class Snapshot:
         rule = self.policy.columns[name]
         source = self.source.table or f"({(self.policy.query or '').strip().rstrip(';')}) AS source"
         query = SQL(UNKNOWN_NUMBERS if column.kind in NUMBERS else UNKNOWN_TEXTS)
-        return query.format(_present(Identifier(name), column, rule.missing), SQL(source), rule.hierarchy).as_string()
+        return query.format(present(Identifier(name), column, rule.missing), SQL(source), rule.hierarchy).as_string()
 
     def _former(self, conn: Connection, cells: Collection[Composable], current: Array) -> list[Array]:
         def read_hashes(cell: Composable) -> Array:
@@ -117,7 +120,7 @@ class Snapshot:
         rule = self.policy.columns[name]
         if rule.role == "person":
             return Wanted(self.column(name), "bigint")
-        cell = _present(self.column(name), column, rule.missing)
+        cell = present(self.column(name), column, rule.missing)
         text_type = "citext" if column.kind == "citext" else "text"
         if rule.role == "quasi":
             return Wanted(cell, column.type if column.kind in ORDERED else text_type)
@@ -140,7 +143,10 @@ def take_snapshot(conn: Connection, source: Source, policy: Policy) -> Snapshot:
     """
     time_zones.require_zone(conn, policy.time_zone)
     policy = spell_missing(conn, policy, source)
-    cells = [SQL("{} AS {}").format(cell, Identifier(name)) for name, cell in _cells(conn, source, policy).items()]
+    coarsened = coarsen(conn, source, policy)
+    released = as_released(source, coarsened)
+    named = _cells(conn, released, policy, coarsened)
+    cells = [SQL("{} AS {}").format(cell, Identifier(name)) for name, cell in named.items()]
     select = SQL("SELECT {} FROM {} LIMIT {}").format(SQL(", ").join(cells), source.view, limits.ROWS + 1)
     if conn.is_read_only:
         subquery = SQL(SUBQUERY).format(select)
@@ -153,7 +159,13 @@ def take_snapshot(conn: Connection, source: Source, policy: Policy) -> Snapshot:
         rows = value(conn, f"SELECT count(*) FROM {TABLE}")
     if rows > limits.ROWS:
         raise UsageError(f"{source} has more than {limits.ROWS:,} rows.", "Publish it in parts, with --query.")
-    return Snapshot(source, policy, rows, subquery)
+    snapshot = Snapshot(released, policy, rows, subquery)
+    for name in (name for name, each in coarsened.items() if each.is_unlisted):
+        flag = Identifier(alias(policy, name, "unlisted_"))
+        unlisted = value(conn, SQL("SELECT count(*) FROM {} WHERE {}").format(snapshot.relation, flag))
+        query = replace(snapshot, source=source).unknown_values(name)
+        note_unlisted(policy, name, unlisted, rows, f"This lists them:\n{query}")
+    return snapshot
 
 
 def key_number(conn: Connection, columns: Sequence[SourceColumn], cells: Sequence[Composable]) -> Composable:
@@ -180,16 +192,19 @@ def person_number(conn: Connection, column: SourceColumn, cell: Composable) -> C
     return hash_text(conn, cell if column.kind == "text" else _one_spelling(cell))
 
 
-def _cells(conn: Connection, source: Source, policy: Policy) -> dict[str, Composable]:
+def _cells(conn: Connection, source: Source, policy: Policy, coarsened: dict[str, Coarsened]) -> dict[str, Composable]:
     """The snapshot's columns, and the SQL for each over the source."""
     cells: dict[str, Composable] = {"n": SQL("pg_catalog.row_number() OVER ()::pg_catalog.int4")}
     for name, rule in policy.columns.items():
         column = source.columns[name]
-        cell: Composable = Identifier(name)
-        present = _present(cell, column, rule.missing)
-        cells[alias(policy, name)] = person_number(conn, column, present) if rule.role == "person" else cell
+        cell = coarsened[name].cell if name in coarsened else Identifier(name)
+        known = present(cell, column, rule.missing)
+        cells[alias(policy, name)] = person_number(conn, column, known) if rule.role == "person" else cell
         if rule.role == "sensitive" and _is_loose(column):
-            cells[alias(policy, name, "same_")] = _one_spelling(present)
+            cells[alias(policy, name, "same_")] = _one_spelling(known)
+    for name, each in coarsened.items():
+        if each.is_unlisted:
+            cells[alias(policy, name, "unlisted_")] = each.is_unlisted
     if key := source.key_under(policy):
         cells["key"] = key_number(conn, [source.columns[name] for name in key], [Identifier(name) for name in key])
         cells |= {f"key_{key.index(name)}": Identifier(name) for name in _spelt_key(source, key)}
@@ -207,14 +222,6 @@ def _spelt_key(source: Source, key: list[str]) -> dict[str, Composable]:
 def _is_loose(column: SourceColumn) -> bool:
     """Whether two equal values can print differently."""
     return column.kind in ("citext", "other")
-
-
-def _present(cell: Composable, column: SourceColumn, missing: list[str]) -> Composable:
-    """The cell, or NULL if the policy lists its value as missing."""
-    if not missing:
-        return cell
-    compared = SQL("pg_catalog.numeric" if column.kind in NUMBERS else "pg_catalog.text")
-    return SQL("CASE WHEN {0}::{1} <> ALL ({2}::{1}[]) THEN {0} END").format(cell, compared, Literal(missing))
 
 
 def _one_spelling(cell: Composable) -> Composed:
