@@ -15,7 +15,7 @@ from pg_anon.errors import UsageError, did_you_mean
 from pg_anon.policy.model import Policy
 from pg_anon.policy.validation import parse_policy
 
-# Keys of the TOML form that are reserved words in SQL.
+# These keys of the TOML form are reserved words in SQL, so their columns have other names.
 COLUMN_OF_KEY = {"table": "source_table", "schema": "release_schema", "as": "form", "grant": "readers"}
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?")
 
@@ -39,16 +39,19 @@ class PolicyInfo:
 
 
 def describe_all(conn: Connection) -> list[PolicyInfo]:
+    """Every policy, by name."""
     query = """SELECT name, coalesce(source_table, query) AS source, k, method, approved, version
                FROM pganon.policy ORDER BY name"""
     return [PolicyInfo(**row) for row in records(conn, query)]
 
 
 def exists(conn: Connection, name: str) -> bool:
+    """Whether there is a policy called `name`."""
     return bool(value(conn, "SELECT true FROM pganon.policy WHERE name = $1", name))
 
 
 def require(conn: Connection, name: str) -> None:
+    """Refuse a `name` that no policy has, and suggest the nearest."""
     if not exists(conn, name):
         known = values(conn, "SELECT name FROM pganon.policy")
         fix = did_you_mean(name, known, "Add one with `pg-anon policy draft` or `pg-anon policy apply`.")
@@ -56,6 +59,7 @@ def require(conn: Connection, name: str) -> None:
 
 
 def load(conn: Connection, name: str) -> StoredPolicy:
+    """The policy `name`. It is validated again, since it may have been edited in SQL."""
     require(conn, name)
     row, columns = conn.execute(
         """SELECT jsonb_strip_nulls(to_jsonb(p)), ARRAY(
@@ -78,7 +82,7 @@ def _with_numbers(column: dict[str, Any]) -> dict[str, Any]:
 
 
 def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
-    """As a new version, unless it is the same."""
+    """Store `policy`, `approved` or as a draft. It becomes a new version unless it is the same as the last."""
     assert policy.name
     for rule in policy.columns.values():
         if rule.hierarchy:
@@ -87,7 +91,7 @@ def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
         stored = load(conn, policy.name)
         if (stored.policy, list(stored.policy.columns), stored.approved) == (policy, list(policy.columns), approved):
             return stored
-    except UsageError:  # there is none yet, or a broken one
+    except UsageError:  # There is none yet, or it is broken.
         pass
     row = {
         COLUMN_OF_KEY.get(field.encode_name, field.encode_name): getattr(policy, field.name)
@@ -114,5 +118,6 @@ def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
 
 
 def drop(conn: Connection, name: str) -> None:
+    """Remove the policy `name`. Its releases stay."""
     require(conn, name)
     conn.execute("DELETE FROM pganon.policy WHERE name = $1", [name])

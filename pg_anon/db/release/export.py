@@ -56,8 +56,8 @@ def _decimal_type(whole_digits: int, scale: int, not_finite: int) -> Any:
 
 
 def stream(conn: Connection, release: Source, schema: Any) -> Generator[Any, None, None]:
-    """A column that the schema calls a string arrives as PostgreSQL prints it."""
-    conn.execute("SET LOCAL bytea_output = hex; SET LOCAL synchronize_seqscans = off")
+    """The rows of `release`, as tables of `schema`. A column that it calls a string arrives as PostgreSQL prints it."""
+    conn.execute("SET LOCAL synchronize_seqscans = off")
     with conn.cursor().copy(SQL("COPY (TABLE {}) TO STDOUT (FORMAT csv)").format(release.view)) as copy:
         batch = bytearray(b"\n")
         for row in copy:

@@ -11,6 +11,7 @@ PUBLIC = "public"
 
 
 def require_roles(conn: Connection, roles: list[str]) -> None:
+    """Refuse any of `roles` that does not exist, before the long work."""
     known = values(conn, "SELECT rolname FROM pg_roles") if roles else []
     for role in roles:
         if role not in known and role.lower() != PUBLIC:
@@ -18,6 +19,7 @@ def require_roles(conn: Connection, roles: list[str]) -> None:
 
 
 def grant(conn: Connection, relation: str, schema: str, roles: list[str]) -> None:
+    """Let `roles` read `relation`, and use its `schema`."""
     for role in roles:
         is_public = role.lower() == PUBLIC and not value(conn, "SELECT true FROM pg_roles WHERE rolname = $1", role)
         _grant(conn, relation, schema, PUBLIC if is_public else role, SQL("SELECT"))
@@ -35,6 +37,7 @@ def readers(conn: Connection, relation: str) -> list[dict[str, Any]]:
 
 
 def restore(conn: Connection, relation: str, schema: str, earlier: list[dict[str, Any]]) -> None:
+    """Give a new `relation` in `schema` the grants that `readers` found `earlier`, on the columns that it still has."""
     columns = values(conn, "SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass", relation)
     for each in earlier:
         if each["column"] in (None, *columns):
@@ -43,11 +46,12 @@ def restore(conn: Connection, relation: str, schema: str, earlier: list[dict[str
 
 
 def _grant(conn: Connection, relation: str, schema: str, role: str, right: Composable, grantable: bool = False) -> None:
-    grantee, may_use = Identifier(role), "SELECT has_schema_privilege($1, $2, 'USAGE')"
+    grantee = Identifier(role)
+    may_use = "SELECT has_schema_privilege($1, $2, 'USAGE')"
     option = SQL("WITH GRANT OPTION" if grantable else "")
     conn.execute(SQL("GRANT {} ON {} TO {} {}").format(right, SQL(relation), grantee, option))
     if not value(conn, may_use, role, schema):
-        lock(conn, "schemas")  # two grants on one schema at once fail
+        lock(conn, "schemas")  # Two grants on one schema at once would fail.
         conn.execute(SQL("GRANT USAGE ON SCHEMA {} TO {}").format(Identifier(schema), grantee))
         if not value(conn, may_use, role, schema):
             raise DatabaseError(f'Role "{role}" may not use schema "{schema}".', "Have its owner grant USAGE on it.")
