@@ -35,13 +35,17 @@ CHOICES = {
 }
 
 
+LISTS_OF_NAMES = ("key", "grant", "lookups")
+
+
 def parse_policy(settings: Mapping[str, Any]) -> Policy:
+    """The policy that `settings`, with the keys of the TOML form, describe. A `UsageError` names any fault."""
     columns = settings.get("columns")
     if not isinstance(columns, Mapping) or not columns:
         raise UsageError("The policy lists no columns.", 'Add [columns], with lines such as age = { role = "quasi" }.')
-    top_level = {key: [value] if key in ("key", "grant", "lookups") and isinstance(value, str) else value
-                 for key, value in settings.items()}  # fmt: skip
-    policy = _convert(top_level | {"columns": {}}, Policy, "the policy")
+    # One name may stand for a list of one. The columns are parsed apart, so that a message can name the column.
+    lone_names = {key: [settings[key]] for key in LISTS_OF_NAMES if isinstance(settings.get(key), str)}
+    policy = _convert({**settings, **lone_names, "columns": {}}, Policy, "the policy")
     policy = replace(policy, columns={str(name): _parse_column(name, column) for name, column in columns.items()})
     _check_whole(policy)
     return policy
@@ -79,10 +83,15 @@ def _parse_column(name: str, settings: Any) -> ColumnPolicy:
         )
     settings = {key: value.isoformat() if isinstance(value, date) else value for key, value in settings.items()}
     for key in ("missing", "harmless"):
+        # These values are matched as text, in which PostgreSQL spells a boolean in lower case.
         if isinstance(settings.get(key), list):
             settings[key] = [str(it).lower() if isinstance(it, bool) else str(it) for it in settings[key]]
     column: ColumnPolicy = _convert(settings, ColumnPolicy, where)
+    _check_column(name, column)
+    return column
 
+
+def _check_column(name: str, column: ColumnPolicy) -> None:
     def refuse(problem: str, fix: str) -> UsageError:
         return UsageError(f'Column "{name}" {problem}.', fix)
 
@@ -107,7 +116,6 @@ def _parse_column(name: str, settings: Any) -> ColumnPolicy:
         raise refuse("has band edges that do not rise", "List them in rising order, such as bands = [1000, 5000].")
     if set(column.missing) & set(column.harmless):
         raise refuse('lists a value under both "missing" and "harmless"', "Keep it in one of the two.")
-    return column
 
 
 def _check_whole(policy: Policy) -> None:
