@@ -7,6 +7,8 @@ from pg_anon.db.connection import connect
 from pg_anon.db.source.profile import MOST_ROWS, draw_sample
 from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
+from pg_anon.policy.validation import parse_policy
+from pg_anon.run.guards import refuse_unsafe_policy
 from tests.support.databases import Database
 
 QUASI = {name: {"role": "quasi"} for name in ("age", "sex", "zip", "admitted", "stay")}
@@ -119,3 +121,30 @@ def test_the_row_key_does_not_pass_for_the_person_column(db):
     db.sql("ALTER TABLE t ADD PRIMARY KEY (id)")
     with pytest.raises(UsageError, match='Give "patient_id" role = "person"'):
         apply(db, "t", {"age": {"role": "quasi"}, "id": {"role": "person"}})
+
+
+def test_the_guards_judge_a_coarsened_column_by_what_is_released(db):
+    db.sql(
+        """CREATE TABLE t AS SELECT abs(hashtext(n::text)) % 60 AS age, 1000 + n AS x, date '1950-01-01' + 40 * n AS dob
+           FROM generate_series(1, 400) n"""
+    )
+    pg_anon.save_hierarchy(db.dsn, "hundreds", pg_anon.Bands([100]))
+    age = {"age": {"role": "quasi"}}
+    for name, too_fine in (("x", {}), ("x", {"step": 1}), ("dob", {"step": "day"})):
+        with pytest.raises(UsageError, match="lead back to a person"):
+            apply(db, "t", age | {name: {"role": "keep"} | too_fine})
+    for name, coarse in (
+        ("x", {"step": 50}),
+        ("x", {"hierarchy": "hundreds", "min_level": 1}),
+        ("dob", {"step": "year"}),
+    ):
+        assert apply(db, "t", age | {name: {"role": "keep"} | coarse}).approved
+
+
+def test_the_guards_run_in_a_read_only_transaction(tables):
+    policy = parse_policy({"k": 10, "columns": QUASI | {"b": {"role": "keep"}}})
+    with connect(tables.dsn) as conn, conn.transaction():
+        conn.execute("SET TRANSACTION READ ONLY")
+        for source in ({"table": "renamed"}, {"query": "TABLE renamed"}):
+            with pytest.raises(UsageError, match="keys or tokens"):
+                refuse_unsafe_policy(conn, open_source(conn, **source), policy)

@@ -4,7 +4,7 @@ from pg_anon.errors import UsageError
 from pg_anon.policy.guards.dependence import giving_back
 from pg_anon.policy.guards.identifiers import why_identifying
 from pg_anon.policy.guards.people import repeating_people
-from pg_anon.policy.model import Policy
+from pg_anon.policy.model import ColumnPolicy, Policy
 from pg_anon.policy.sample import Sample
 
 MOST_COLUMNS_NAMED = 5
@@ -35,10 +35,8 @@ def refuse_unsafe(policy: Policy, sample: Sample, person: str | None) -> None:
     keys = [name for name, column in sample.columns.items() if column.in_key or name in (*policy.key, person)]
     problems = {name: "identifies a person" for name in judged if name in person_keys}
     for name in judged:
-        rule = policy.columns[name]
-        is_coarsened = bool(rule.min_level) or rule.step not in (None, "exact")
-        reason = why_identifying(people, name, keys=keys, person=person, trust_name=not is_coarsened)
-        if reason:
+        trust_name = not _is_much_coarsened(policy.columns[name])
+        if reason := why_identifying(people, name, keys=keys, person=person, trust_name=trust_name):
             problems[name] = f"holds {reason}"
     if problems:
         _refuse_columns(policy, problems, "lead back to a person", "Leave it out of the policy")
@@ -59,6 +57,11 @@ def refuse_unsafe(policy: Policy, sample: Sample, person: str | None) -> None:
     )
     if problems:
         _refuse_columns(policy, problems, "split classes into fewer than k people", 'Leave it out, or make it "quasi"')
+
+
+def _is_much_coarsened(rule: ColumnPolicy) -> bool:
+    """A date of birth that is cut to its year is no longer one, but one that is cut to its day still is."""
+    return bool(rule.min_level) or rule.step in ("year", "decade")
 
 
 def _refuse_columns(policy: Policy, problems: dict[str, str], harm: str, fix: str) -> None:
