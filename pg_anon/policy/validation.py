@@ -128,6 +128,8 @@ def _check_whole(policy: Policy) -> None:
         )
     if len(policy.having("person")) > 1:
         raise UsageError("The policy has more than one person column.", "Keep the one that identifies a person.")
+    if len(policy.having("survey_weight")) > 1:
+        raise UsageError("The policy has more than one survey weight.", "Keep the one that weights people.")
     if not policy.having("sensitive") and ((policy.l or 1) > 1 or policy.t is not None or policy.uses_buckets):
         raise UsageError(
             "l, t and the bucket methods protect sensitive columns, and the policy has none.",

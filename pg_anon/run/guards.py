@@ -5,7 +5,7 @@ from pg_anon.db.source.coarsening import as_released, coarsen
 from pg_anon.db.source.profile import draw_sample
 from pg_anon.db.source.relation import Source
 from pg_anon.policy.guards import judged_columns, refuse_unsafe
-from pg_anon.policy.guards.people import could_be_person_key, is_personal_trait
+from pg_anon.policy.guards.people import could_be_person_key, is_personal_trait, rival_keys
 from pg_anon.policy.model import Policy
 
 
@@ -21,13 +21,14 @@ def refuse_unsafe_policy(conn: Connection, source: Source, policy: Policy) -> No
     # A person column that is the table's own key counts rows, just as no person column does.
     person = None if [policy.person] == source.key else policy.person
     looks_for_people = not person and not policy.accept
-    if not looks_for_people and not judged_columns(policy):
+    rivals = rival_keys(source.columns, person) if person and not policy.accept else []
+    if not looks_for_people and not rivals and not judged_columns(policy):
         return
     names = [
         name
         for name, column in source.columns.items()
         if name in policy.columns
-        or name in policy.key
+        or name in (*policy.key, *rivals)
         or column.unique
         or is_personal_trait(name, column.kind)
         or (looks_for_people and could_be_person_key(name, column.kind, column.type))

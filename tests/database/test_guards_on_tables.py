@@ -1,6 +1,7 @@
 """The guards on real tables, views and queries, and the sample that they read."""
 
 import pytest
+from psycopg.conninfo import make_conninfo
 
 import pg_anon
 from pg_anon.db.connection import connect
@@ -143,8 +144,8 @@ def test_the_guards_judge_a_coarsened_column_by_what_is_released(db):
 
 def test_the_guards_run_in_a_read_only_transaction(tables):
     policy = parse_policy({"k": 10, "columns": QUASI | {"b": {"role": "keep"}}})
-    with connect(tables.dsn) as conn, conn.transaction():
-        conn.execute("SET TRANSACTION READ ONLY")
+    read_only = make_conninfo(tables.dsn, options="-c default_transaction_read_only=on")
+    with connect(read_only) as conn, conn.transaction():
         for source in ({"table": "renamed"}, {"query": "TABLE renamed"}):
             with pytest.raises(UsageError, match="keys or tokens"):
                 refuse_unsafe_policy(conn, open_source(conn, **source), policy)

@@ -109,5 +109,5 @@ def test_plain_sql_edits_are_used_and_versioned(db):
            INSERT INTO pganon.policy_column (policy, name, role) VALUES ('source', 'y', 'keep')"""
     )
     assert pg_anon.publish(db.dsn, table="source").k == 4
-    assert db.sql("SELECT DISTINCT x, y FROM anonymized.source ORDER BY 1") == [("0-3", "a"), ("4-7", "a")]
+    assert db.sql("SELECT DISTINCT x, y FROM anonymized.source ORDER BY 1") == [("4+", "a"), ("<=3", "a")]
     assert pg_anon.releases(db.dsn)[0].policy_version == 2

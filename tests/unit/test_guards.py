@@ -229,3 +229,17 @@ def test_a_second_sample_tells_a_serial_number_from_an_amount_in_a_very_large_ta
     large = {"source_rows": rows, "fraction": fraction}
     reason = why_identifying(sample(first, draw_by=lambda _: sample(second, **large), **large), "x")
     assert reason == ("a serial number" if is_serial else None)
+
+
+def test_a_visit_does_not_pass_for_a_person():
+    rows = with_columns(claims("patient_id"), visit=lambda rng, n, row: n, user_id=lambda rng, n, row: n % 15)
+    assert 'Give "patient_id" role = "person"' in refusal(rows, visit="person")
+    assert not refusal([row | {"patient_id": 1 + row["visit"]} for row in rows], visit="person")
+
+
+@pytest.mark.parametrize("persons", [40, 2000])
+def test_repeated_people_show_in_their_dates_of_birth_where_there_is_no_key(persons):
+    rows = with_columns(people(persons), dob=lambda rng, n, row: date(2020 - row["age"], 1, 1) + timedelta(n % 365))
+    assert not refusal(rows, dob="quasi")
+    assert "Add the key of each person" in refusal(rows * 2, dob="quasi")
+    assert not refusal(rows * 2, dob="quasi", accept="Made up")

@@ -26,6 +26,8 @@ def validate_against(policy: Policy, source: Source) -> list[OutputColumn]:
         for key in _value_lists(rule):
             if column.kind in NUMBERS and not all(map(NUMBER.fullmatch, getattr(rule, key))):
                 raise UsageError(f'Column "{name}" holds numbers, and its "{key}" list does not.', "List numbers only.")
+        if rule.role == "survey_weight" and column.kind not in NUMBERS:
+            raise UsageError(f'The survey weight "{name}" is no number.', "Cast it, in a view or a query.")
         if rule.role in ("sensitive", "person") and not pg_type(column.type).has_equality:
             raise UsageError(
                 f'Values of the {column.type} column "{name}" cannot be compared, so not counted.',

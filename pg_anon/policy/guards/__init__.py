@@ -3,7 +3,7 @@
 from pg_anon.errors import UsageError
 from pg_anon.policy.guards.dependence import giving_back
 from pg_anon.policy.guards.identifiers import why_identifying
-from pg_anon.policy.guards.people import repeating_people
+from pg_anon.policy.guards.people import repeating_birth_date, repeating_people, truer_person
 from pg_anon.policy.model import ColumnPolicy, Policy
 from pg_anon.policy.sample import Sample
 
@@ -41,13 +41,8 @@ def refuse_unsafe(policy: Policy, sample: Sample, person: str | None) -> None:
     if problems:
         _refuse_columns(policy, problems, "lead back to a person", "Leave it out of the policy")
 
-    if person_keys and not policy.accept:
-        raise UsageError(
-            f'Rows repeat people: column "{person_keys[0]}" identifies a person who has several rows, '
-            "and the policy counts rows, so a class could be one person.",
-            f'Give "{person_keys[0]}" role = "person". If k should count rows all the same, say why above [columns], '
-            'with accept = "reason".',
-        )
+    if not policy.accept:
+        _refuse_repeated_people(sample, quasi, person, is_listed=not person_keys)
 
     problems = giving_back(
         people,
@@ -57,6 +52,23 @@ def refuse_unsafe(policy: Policy, sample: Sample, person: str | None) -> None:
     )
     if problems:
         _refuse_columns(policy, problems, "split classes into fewer than k people", 'Leave it out, or make it "quasi"')
+
+
+def _refuse_repeated_people(sample: Sample, quasi: list[str], person: str | None, *, is_listed: bool) -> None:
+    """`person` is the policy's person column if it `is_listed`, and otherwise the one that was found in the data."""
+    key = truer_person(sample, person, quasi) if person and is_listed else person
+    if key:
+        sign = f'column "{key}" identifies a person who has several rows'
+        fix = f'Give "{key}" role = "person".'
+    elif not person and (born := repeating_birth_date(sample, quasi)):
+        sign = f'far too many that share "{born}" are alike in the other quasi-identifiers'
+        fix = 'Add the key of each person to the source, and give it role = "person".'
+    else:
+        return
+    raise UsageError(
+        f"Rows repeat people: {sign}. The policy does not count those people, so a class could be one person.",
+        f'{fix} If k should count rows all the same, say why above [columns], with accept = "reason".',
+    )
 
 
 def _is_much_coarsened(rule: ColumnPolicy) -> bool:

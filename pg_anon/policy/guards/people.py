@@ -9,9 +9,10 @@ from pg_anon.columns import TIMES
 from pg_anon.policy import vocabulary
 from pg_anon.policy.guards.agreement import disagreement, neighbours
 from pg_anon.policy.guards.identifiers import has_tokens
-from pg_anon.policy.sample import MANY_VALUES, Sample, SampledColumn
+from pg_anon.policy.sample import MANY_VALUES, MISSING, Sample, SampledColumn
 
 PERSONAL_TOPICS = ("age", "sex")  # The members of a household or a ward differ in these, and one person's rows do not.
+UNRELATED_TO_BIRTHDAY = ("sex", "place", "race")
 MOST_DISAGREEMENT = 0.25  # This is a share of what chance gives. It leaves room for birthdays and slips.
 ENOUGH_PAIRS = 100
 MOST_REDRAWN = 3
@@ -65,12 +66,50 @@ def repeating_people(sample: Sample, suspects: Sequence[str], quasi: Sequence[st
             seen = sample.by_value(name)
             redraws_left -= 1
         column = seen.columns[name]
-        repeated = 1 - column.distinct / column.filled if column.filled else 0
-        if repeated >= LEAST_REPEATED and (name in named or _rows_share_traits(seen, column, quasi)):
+        if _repeats(column) and (name in named or _rows_share_traits(seen, column, quasi)):
             # A person has more rows than one of their visits has, so the key with fewer values is the person's.
             is_sparse = column.filled < len(column.cells) / 2
             found[name] = (is_sparse, name not in named, not _looks_like_key(column), sample.columns[name].distinct)
     return sorted(found, key=found.__getitem__)
+
+
+def rival_keys(names: Iterable[str], person: str) -> list[str]:
+    """The columns that are named like a person's key, where the policy's own person column is not."""
+    if vocabulary.person_rank(person) is not None:
+        return []
+    return [name for name in names if vocabulary.person_rank(name) is not None]
+
+
+def truer_person(sample: Sample, person: str, quasi: Sequence[str]) -> str | None:
+    """A person's key that has several values of `person`, as a patient has several visits, or None."""
+    for name in rival_keys(sample.columns, person)[:MOST_REDRAWN]:
+        seen = sample.by_value(name).one_row_each(person)
+        if _repeats(seen.columns[name]) and _rows_share_traits(seen, seen.columns[name], quasi):
+            return name
+    return None
+
+
+def repeating_birth_date(sample: Sample, quasi: Sequence[str]) -> str | None:
+    """A date of birth whose rows also share a sex and a place far too often to be different people, or None.
+
+    This sees repeated people where a view has left their key out.
+    """
+    concepts = {name: concept for name in quasi if (concept := sample.columns[name].concept)}
+    born = next((name for name, concept in concepts.items() if concept.name == "birth_date"), None)
+    traits = [name for name, concept in concepts.items() if concept.topic in UNRELATED_TO_BIRTHDAY]
+    if not born or not traits or len({text[5:10] for text in sample.columns[born].counts}) < MANY_VALUES:
+        return None
+    seen = sample.by_value(born)
+    known = seen.columns[born].codes != MISSING
+    days = seen.columns[born].codes[known]
+    others = [seen.columns[name].codes[known].tolist() for name in traits]
+    combinations = len(set(zip(days.tolist(), *others, strict=True)))
+    by_chance = len(set(zip(np.random.default_rng(0).permutation(days).tolist(), *others, strict=True)))
+    return born if combinations <= 0.75 * by_chance - MANY_VALUES / 2 else None
+
+
+def _repeats(key: SampledColumn) -> bool:
+    return key.filled - key.distinct >= max(1, LEAST_REPEATED * key.filled)
 
 
 def _looks_like_key(column: SampledColumn) -> bool:
