@@ -4,18 +4,18 @@ The labels of a release may be coarser than this, since a method chooses them. O
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pg_anon.columns import ORDERED, Array, Column, Labels, code_type
 from pg_anon.engine.encode import rounding
 from pg_anon.engine.encode.axis import Axis, QuasiDecision
-from pg_anon.engine.encode.categorical import tree_cells
+from pg_anon.engine.encode.categorical import lacking_values, tree_cells
 from pg_anon.engine.encode.line import is_finite
 from pg_anon.engine.encode.numeric import BETWEEN_EDGES, choose_step, level_steps, line_spans
 from pg_anon.engine.encode.tails import find_tails
-from pg_anon.hierarchy.kinds import Bands, Dates, Hierarchy, Tree
+from pg_anon.hierarchy.kinds import Bands, Dates, Hierarchy, Prefixes, Tree
 from pg_anon.policy.model import Policy
 
 # The widest of these bands holds the usual range. The number is fixed, or it would tell of the source's extremes.
@@ -56,6 +56,11 @@ def build_levels(
     rule = policy.columns[name]
     hierarchy = hierarchies[rule.hierarchy] if rule.hierarchy else None
     floor = rule.level or rule.min_level or 0
+    if isinstance(hierarchy, Tree | Prefixes):
+        # In a series, rows with a value that the hierarchy lacks wait outside the release.
+        is_lacking = np.append(lacking_values(name, column, rule, hierarchy), False)
+        if is_lacking.any():
+            column = replace(column, codes=np.where(is_lacking[column.codes], -1, column.codes))
     tails, whole = None, True
     if column.kind in ORDERED:
         tails = find_tails(column, columns[policy.person] if policy.person else None, policy.k)
