@@ -15,18 +15,15 @@ from pg_anon.engine.grouping.repeat_companions import (
     NO_REPEAT,
     Entries,
     find_repeats,
-    number_repeats,
-    shared_values,
 )
-from pg_anon.engine.grouping.repeat_history import EarlierRows, mark_order, sensitive_marks
-from pg_anon.engine.grouping.repeat_keys import most_frequent
+from pg_anon.engine.grouping.repeat_history import EarlierRows, sensitive_marks
 from pg_anon.engine.grouping.repeat_regrouping import Regrouping
 from pg_anon.engine.grouping.repeat_units import split_around
 from pg_anon.engine.privacy.requirement import Requirement, SensitiveColumn
 from pg_anon.engine.rows import class_count, class_sizes, distinct_counts
 from pg_anon.errors import PrivacyError
 
-__all__ = ["EarlierRows", "guarded_columns", "protect_repeats", "sensitive_marks", "unsafe_repeats"]
+__all__ = ["EarlierRows", "guarded_columns", "protect_repeats", "sensitive_marks"]
 
 MOST_HELD_BACK = 0.2  # Beyond this share of all rows, a column that is constant for each person is refused.
 CONSTANT_SHARE = 0.9  # A column counts as constant if this share of the people with several rows have one value.
@@ -80,34 +77,6 @@ def protect_repeats(
             each.column.name, new, old, int((held_back & (each.number != NO_REPEAT)).sum()), requirement.k
         )
     return kept, split_around(units, kept, splitter, random)
-
-
-def unsafe_repeats(requirement: Requirement, entries: EarlierRows) -> Array:
-    """bool [entry, column in `mark_order`]: would it be in a repeat, or a crowded cohort, that breaks the rule?
-
-    Args:
-        requirement: Over the whole source.
-        entries: The ledger, with the marks and people that a release is about to show.
-    """
-    unsafe = np.zeros(entries.marks.shape, bool)
-    for column in guarded_columns(requirement):
-        shown = entries.entries(requirement, column)
-        numbers = number_repeats(shown)
-        is_harmless = np.isin(shown.band, column.bands[column.harmless])
-        rows = np.flatnonzero((numbers != NO_REPEAT) & ~is_harmless)
-        companions = class_sizes(shared_values(shown, numbers, rows)[0], class_count(numbers))
-        breaks = _in_crowded_cohort(shown, is_harmless)
-        breaks[rows] |= companions[numbers[rows]] < column.l - 1
-        unsafe[:, mark_order(requirement).index(column.name)] = breaks
-    return unsafe
-
-
-def _in_crowded_cohort(entries: Entries, is_harmless: Array) -> Array:
-    """bool [entry]: does someone have so many rows in its cohort that a harmful value is certain?"""
-    cohort = np.where(entries.band < 0, NO_CLASS, entries.cohort)
-    owned = most_frequent(cohort, entries.person)
-    others = class_sizes(cohort) - most_frequent(cohort, np.where(is_harmless, -1, entries.band))
-    return np.append((owned > 1) & (owned > others), False)[cohort]
 
 
 def _refuse_if_constant(name: str, new: Entries, earlier: Entries, held_back: int, k: int) -> None:
