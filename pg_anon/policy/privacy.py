@@ -7,16 +7,17 @@ and a set with no value at all satisfies none.
 The engine and SQL each test a model in their own way, and both take what they must test from here.
 """
 
+from __future__ import annotations
+
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-import numpy as np
-
-from pg_anon.columns import Array
 from pg_anon.policy.model import ColumnPolicy, Diversity
+
+if TYPE_CHECKING:  # Every command imports this module, so it must not load numpy.
+    from pg_anon.columns import Array
 
 K_ANONYMITY = "k-anonymity"  # The name of the check that every policy has.
 STRICTLY = 1 - 1e-6  # The engine keeps this far inside a bound that must not be reached.
@@ -39,15 +40,6 @@ class Hint(NamedTuple):
     t: float | None = None
     ceiling: Array | float = 1.0  # the largest share of a class that each band may fill
     floor: Array | float = 0.0  # the smallest share of a class's harmful rows that each band must fill
-
-    @classmethod
-    def strictest(cls, hints: Sequence["Hint"]) -> "Hint":
-        """The hint that asks for all of these. A column has at most one kind of l-diversity."""
-        return max(hints, key=lambda hint: hint.l, default=cls())._replace(
-            t=min((hint.t for hint in hints if hint.t is not None), default=None),
-            ceiling=reduce(np.minimum, (hint.ceiling for hint in hints), 1.0),
-            floor=reduce(np.maximum, (hint.floor for hint in hints), 0.0),
-        )
 
 
 @dataclass(frozen=True)
@@ -185,7 +177,7 @@ class MaxShare(PrivacyModel):
         return self.share < 1
 
     def hint(self, bands: BandFacts) -> Hint:
-        return Hint(ceiling=np.where(bands.exempt, 1.0, self.share))
+        return Hint(ceiling=bands.exempt.choose([self.share, 1.0]))
 
     @property
     def setting(self) -> str:
@@ -211,6 +203,8 @@ class Likeness(PrivacyModel):
         return self.rule.beta is not None
 
     def hint(self, bands: BandFacts) -> Hint:
+        import numpy as np
+
         with np.errstate(divide="ignore"):
             gain = np.minimum(self.rule.beta or 0.0, -np.log(bands.share))
         return Hint(ceiling=bands.share * (1 + gain))
@@ -235,7 +229,7 @@ class Disclosure(PrivacyModel):
     @property
     def factor(self) -> float:
         """e to the power of delta. Past the cap, which avoids an overflow, no table could tell the difference."""
-        return float(np.exp(min(self.rule.disclosure or 0.0, 100)))
+        return math.exp(min(self.rule.disclosure or 0.0, 100))
 
     @property
     def is_asked_for(self) -> bool:

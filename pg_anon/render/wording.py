@@ -38,10 +38,10 @@ def treatment(rule: ColumnPolicy, hierarchy_versions: dict[str, int]) -> str:
     if rule.role == "person":
         return "Used to count people; not released"
     if rule.role == "keep":
-        return "Released unchanged"
+        return _released(rule)
     if rule.role == "sensitive":
         models = [model.setting for model in models_of(rule)]
-        return f"Released unchanged, with {' and '.join(models) or 'no diversity asked for'}"
+        return f"{_released(rule)}, with {' and '.join(models) or 'no diversity asked for'}"
     version = hierarchy_versions.get(rule.hierarchy or "")
     parts = {
         f" along the hierarchy \u201c{rule.hierarchy}\u201d" + f" (version {version})" * bool(version): rule.hierarchy,
@@ -54,6 +54,13 @@ def treatment(rule: ColumnPolicy, hierarchy_versions: dict[str, int]) -> str:
         f"; weight {rule.weight or 1:g}": rule.weight,
     }
     return "Generalized" + ("".join(text for text, setting in parts.items() if setting is not None) or " as needed")
+
+
+def _released(rule: ColumnPolicy) -> str:
+    from pg_anon.policy.coarsening import describe_coarsening  # It loads numpy, which `--help` must not.
+
+    coarsening = describe_coarsening(rule)
+    return f"Released, {coarsening}" if coarsening else "Released unchanged"
 
 
 def _step(step: object) -> str:

@@ -1,6 +1,7 @@
 """Packing the models' hints into the arrays that kernels read."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def pack(
     k: int, person: Array | None, rows: int, asked: Sequence[tuple[SensitiveColumn, Sequence[PrivacyModel]]]
 ) -> Constraints:
     """The constraints on a table of `rows` rows. `asked` has each sensitive column with the models to apply to it."""
-    hints = [Hint.strictest([model.hint(column.band_facts) for model in models]) for column, models in asked]
+    hints = [_strictest([model.hint(column.band_facts) for model in models]) for column, models in asked]
     has_t = any(hint.t is not None for hint in hints)
     band = np.empty((rows, len(asked)), np.int32)
     value = np.full((rows if has_t else 0, len(asked)), -1, np.int32)
@@ -67,6 +68,15 @@ def ranking(column: SensitiveColumn) -> tuple[Array, Array]:
     below = np.append(0, np.cumsum(column.released[is_step]) / max(column.released.sum(), 1))
     ranks = np.where(column.harmless_values, is_step.sum(), np.maximum(np.cumsum(is_step) - 1, 0))
     return ranks.astype(np.int32), below
+
+
+def _strictest(hints: Sequence[Hint]) -> Hint:
+    """The hint that asks for all of these. A column has at most one kind of l-diversity."""
+    return max(hints, key=lambda hint: hint.l, default=Hint())._replace(
+        t=min((hint.t for hint in hints if hint.t is not None), default=None),
+        ceiling=reduce(np.minimum, (hint.ceiling for hint in hints), 1.0),
+        floor=reduce(np.maximum, (hint.floor for hint in hints), 0.0),
+    )
 
 
 def _share_limits(column: SensitiveColumn, hint: Hint) -> tuple[Array, Array]:
