@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.columns import Array
-from pg_anon.engine.privacy.constraints import DISTINCT, FREQUENCY, NO_T, RECURSIVE, Constraints
+from pg_anon.engine.privacy.constraints import DISTINCT, FREQUENCY, NO_T, RECURSIVE, Constraints, each_meets
 from pg_anon.engine.privacy.measures import HARMLESS, LOWEST_CEILING
 
 NEVER = 2**31 - 1
 HEADROOM = 1.3  # Classes use more scarce rows than they must.
+MANY_VALUES = 16  # A class that needs more different values than this may do better with no steering.
+LUCKY = 0.1  # That is so if this share of unsteered classes of twice the least size satisfy the constraints.
+UNSTEERED = np.inf  # With this slack a class takes whichever rows are nearest, for as long as it falls short.
 
 
 class Rounding(Enum):
@@ -53,11 +56,63 @@ def rules_for(constraints: Constraints) -> Iterator[Rule]:
     """A rule for the people, and those of each sensitive column."""
     if len(constraints.person):
         yield Rule(constraints.person, enough=constraints.k)
+    if _needs_no_steering(constraints):
+        yield Rule(np.zeros(len(constraints.band), np.int32), slack=UNSTEERED)
+        return
     for column in range(len(constraints.l)):
         yield from _diversity_rules(constraints, column)
         yield from _share_rules(constraints, column)
         if constraints.t[column] != NO_T:
             yield _closeness_rule(constraints, column)
+
+
+def least_rows(constraints: Constraints) -> int:
+    """No class with fewer rows can satisfy the models of the sensitive columns."""
+    least = 1
+    for column in range(len(constraints.l)):
+        ceiling = constraints.ceiling[constraints.bands_of(column)]
+        if len(ceiling) and (ceiling != HARMLESS).all():
+            floor = constraints.floor[constraints.bands_of(column)]
+            rarest = ceiling[floor > 0].min(initial=1)
+            least = max(least, constraints.l[column], int(1 / rarest))
+        if constraints.t[column] != NO_T and not constraints.ordered[column]:
+            # The values that a class lacks may together have a share of at most t. Harmless ones change that.
+            shares = _rank_shares(constraints, column)
+            if np.isclose(shares.sum(), 1):
+                covered = np.cumsum(np.sort(shares)[::-1])
+                least = max(least, np.searchsorted(covered, 1 - constraints.t[column] - 1e-9) + 1)
+    return int(least)
+
+
+def due_sizes(constraints: Constraints) -> Array:
+    """[row]: the fewest rows of a class that can hold it, under the ceilings of its bands."""
+    sizes = np.ones(len(constraints.band))
+    for column in range(len(constraints.l)):
+        ceiling = constraints.ceiling[constraints.bands_of(column)]
+        if len(ceiling):
+            by_band = np.append(1 / np.maximum(ceiling, LOWEST_CEILING), 1)
+            sizes = np.maximum(sizes, by_band[constraints.band[:, column]])
+    return sizes
+
+
+def _needs_no_steering(constraints: Constraints) -> bool:
+    """Steered classes would use up the rare values, and leave rows from which no class can be made.
+
+    Where a class needs very many values and near rows bring them anyway, growing a little further costs less.
+    """
+    least = least_rows(constraints)
+    count = len(constraints.band) // (2 * least)
+    if least <= MANY_VALUES or constraints.is_monotone or not count:
+        return False
+    # Each probe has rows from all over the block.
+    probes = np.arange(count * 2 * least, dtype=np.int32).reshape(-1, count).T
+    starts = np.arange(count + 1) * 2 * least
+    without_k = constraints._replace(k=1, person=constraints.person[:0])
+    return bool(each_meets(without_k, probes.flatten(), starts).mean() >= LUCKY)
+
+
+def _rank_shares(constraints: Constraints, column: int) -> Array:
+    return np.diff(constraints.below[constraints.first_rank[column] : constraints.first_rank[column + 1]])
 
 
 def _diversity_rules(constraints: Constraints, column: int) -> Iterator[Rule]:
@@ -103,7 +158,7 @@ def _least_size(ceiling: Array) -> int:
 def _closeness_rule(constraints: Constraints, column: int) -> Rule:
     t = constraints.t[column]
     ranks = constraints.value[:, column]
-    shares = np.diff(constraints.below[constraints.first_rank[column] : constraints.first_rank[column + 1]])
+    shares = _rank_shares(constraints, column)
     if constraints.ordered[column]:
         # A class that matches the table on stretches of ranks this short is within t of it.
         stretch = np.arange(len(shares)) // max(int(len(shares) * t), 1)

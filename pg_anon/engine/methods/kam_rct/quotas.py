@@ -10,11 +10,12 @@ import numpy as np
 from pg_anon.columns import Array
 from pg_anon.engine.jit import inner
 from pg_anon.engine.privacy.constraints import Constraints
-from pg_anon.engine.privacy.steering import NEVER, Rounding, rules_for
+from pg_anon.engine.privacy.steering import NEVER, UNSTEERED, Rounding, due_sizes, rules_for
 
 KINDS = 31  # A kind is one bit. Where a quota has more codes than this, they share bits.
 ANY_KIND = NO_CODE = -1
 RATION = 5  # A code that is a fifth rarer among the free rows than in the table has its quota rounded down.
+MOST_DOUBLINGS = 5  # A class is grown to at most k times 2 to this power.
 ALMOST_ONE = 1 - 1e-9
 
 
@@ -102,6 +103,18 @@ def row_kinds(quotas: Quotas) -> Array:
     return 1 << code % KINDS
 
 
+def seed_rounds(quotas: Quotas, constraints: Constraints) -> list[Array]:
+    """The possible seeds, in sets that are to be grown one after another.
+
+    Under beta-likeness only a large class can hold a rare value. Such classes cost most, so they would come last,
+    when no rows are left to fill them. They go first, the largest first. Those that are too large to grow are left
+    to the shared repair, which may leave their rows out.
+    """
+    seeds = possible_seeds(quotas)
+    rounds = np.ceil(np.log2(due_sizes(constraints)[seeds] / constraints.k)).clip(0)
+    return [seeds[rounds == each] for each in np.unique(rounds[rounds <= MOST_DOUBLINGS])[::-1]]
+
+
 def possible_seeds(quotas: Quotas) -> Array:
     """The rows to grow classes from.
 
@@ -169,6 +182,8 @@ def wanted_kinds(quotas: Quotas, rows: Array, quota: int, size: int) -> int:
     """The kinds of row that a quota asks for in the growing class, which has these rows; 0 if it asks for none."""
     start, end = quotas.first[quota], quotas.first[quota + 1]
     kinds = 0
+    if quotas.slack[quota] == UNSTEERED:
+        return ANY_KIND
     if not binds(quotas, quota):
         return kinds
     if end - start <= KINDS:
