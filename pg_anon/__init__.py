@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pg_anon.api.anonymize import anonymize as anonymize
+    from pg_anon.api.erase import erase as erase
     from pg_anon.api.export import export as export
     from pg_anon.api.hierarchies import build_hierarchy as build_hierarchy
     from pg_anon.api.hierarchies import drop_hierarchy as drop_hierarchy
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from pg_anon.api.policies import init as init
     from pg_anon.api.policies import init_sql as init_sql
     from pg_anon.api.policies import list_policies as list_policies
+    from pg_anon.api.policies import review_policy as review_policy
     from pg_anon.api.publish import publish as publish
     from pg_anon.api.releases import releases as releases
     from pg_anon.api.releases import verify as verify
@@ -45,7 +47,9 @@ if TYPE_CHECKING:
     from pg_anon.results.release import Release as Release
 
 _NAMES = {
-    "api.policies": "init init_sql apply_policy approve_policy draft_policy drop_policy get_policy list_policies",
+    "api.policies": "init init_sql apply_policy approve_policy draft_policy drop_policy get_policy list_policies "
+    "review_policy",
+    "api.erase": "erase",
     "api.export": "export",
     "api.anonymize": "anonymize",
     "api.hierarchies": "build_hierarchy drop_hierarchy export_hierarchy get_hierarchy import_hierarchy "

@@ -17,7 +17,6 @@ ORDERED = NUMBERS + TIMES
 # Dates count days and timestamps microseconds, from 1970. These two stand for -infinity and infinity.
 EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 NO_CLASS = -1
-FREE, HELD, LEFT = range(3)  # a row in the ledger may be shown, is held back as cover, or has left under cover
 FLOAT_DIGITS = 15  # a decimal of this many digits survives a trip through float64
 
 
@@ -68,26 +67,3 @@ class Labels:
     low: Array | None = None  # exact numbers as text, in the units of `Column`; an infinity on an open side
     high: Array | None = None
     leaves: dict[str, list[str]] = field(default_factory=dict)  # on a tree: the values that each label stands for
-
-
-@dataclass(frozen=True)
-class Ledger:
-    """Every row that a series has released or suppressed, in the order of the keys."""
-
-    keys: Array
-    classes: Array  # the class whose labels it last had; NO_CLASS for a row that was never released
-    cohorts: Array  # the part of that class which it stays with for good
-    shown: Array  # is it in the latest release?
-    origins: Array  # the cohort that it was first released in, before any merge; NO_CLASS once it was seen to leave
-    states: Array  # FREE, HELD or LEFT
-    marks: Array  # a hash of its sensitive values, to notice a change; 0 once it has left
-
-
-@dataclass(frozen=True)
-class Series:
-    """What one release hands to the next."""
-
-    ledger: Ledger
-    labels: dict[str, Labels]
-    settings: dict[str, Any]  # choices made from the data, which must not drift: steps, band edges, levels
-    fingerprint: str

@@ -1,90 +1,258 @@
--- The rules of a series, checked from the ledgers of two releases in a row.
+-- The rules of a series, one function for each. docs/series.md explains them.
+-- They read the stored rows, and the ledgers of the latest two releases. An entry has the same place in both.
 
--- A row's state is 0 if it may be shown, 1 if it is held back as cover, and 2 if it has left under cover.
-DROP FUNCTION IF EXISTS pganon._ledger;  -- replacing cannot change a function's columns
-CREATE FUNCTION pganon._ledger(of_release bigint)
-RETURNS TABLE (key bigint, class integer, shown boolean, origin integer, state smallint)
-LANGUAGE sql STABLE AS $$  -- no SET clause, so that it is inlined; its callers pin the search path
-    SELECT unnest(keys), unnest(classes), unnest(shown), unnest(origins), unnest(states)
-    FROM (SELECT * FROM pganon.ledger_rows WHERE release = of_release ORDER BY chunk) chunks
+DROP FUNCTION IF EXISTS pganon._ledger, pganon._check_ledger, pganon._check_series;  -- Replacing cannot change a signature.
+DROP AGGREGATE IF EXISTS pganon._joined(anycompatiblearray);
+
+-- A check that has no figure. It passes unless there is a fault to name.
+CREATE OR REPLACE FUNCTION pganon._verdict(name text, is_faulty boolean, fault text)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT name, NULL, NULL::float8, NULL::float8, is_faulty IS FALSE, CASE WHEN is_faulty IS NOT FALSE THEN fault END
 $$;
 
-CREATE OR REPLACE AGGREGATE pganon._joined(anycompatiblearray) (SFUNC = array_cat, STYPE = anycompatiblearray);
+-- Each entry of a release's ledger, beside what it was in the release before. The old columns are NULL for a new entry.
+-- It has no SET clause, so that it is inlined. Its callers pin the search path.
+CREATE OR REPLACE FUNCTION pganon._entries(previous bigint, latest bigint)
+RETURNS TABLE (entry integer, class integer, grp integer, cohort integer, shown boolean,
+               old_class integer, old_cohort integer, old_flags smallint)
+LANGUAGE sql STABLE AS $$
+    SELECT chunk * 500000 + generate_series(0, greatest(cardinality(new.classes), cardinality(old.classes)) - 1),
+           unnest(new.classes), unnest(new.groups), unnest(new.cohorts), unnest(new.shown),
+           unnest(old.classes), unnest(old.cohorts), unnest(old.flags)
+    FROM (SELECT * FROM pganon.ledger_rows WHERE release = latest) new
+    FULL JOIN (SELECT * FROM pganon.ledger_rows WHERE release = previous) old USING (chunk)
+$$;
 
-CREATE OR REPLACE FUNCTION pganon._check_series(previous bigint, latest bigint, k integer)
+-- The ledger's entries on show are the stored rows, in the same groups and cohorts, and they add up to its classes.
+CREATE FUNCTION pganon._check_ledger(this pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    listed record;
+    stored_digest bigint;
+BEGIN
+    SELECT bool_or(entries.size IS DISTINCT FROM classes.size) AS miscounted, bit_xor(digest) AS digest INTO listed
+    FROM (
+        SELECT class, count(*) AS size, bit_xor(hashint8extended(entry, (grp::int8 << 32) + cohort)) AS digest
+        FROM pganon._entries(NULL, this.id) WHERE shown GROUP BY class
+    ) entries
+    FULL JOIN (SELECT class, size FROM pganon.ledger_class WHERE release = this.id AND size > 0) classes USING (class);
+    IF this.store IS NULL THEN
+        stored_digest := listed.digest;
+    ELSE
+        EXECUTE format('SELECT bit_xor(hashint8extended(pganon_entry, (pganon_group::int8 << 32) + pganon_cohort))
+                        FROM pganon.release_%s_rows', this.store) INTO stored_digest;
+    END IF;
+    RETURN QUERY SELECT * FROM pganon._verdict(
+        'ledger is whole', listed.miscounted OR stored_digest IS DISTINCT FROM listed.digest, 'its entries are not the rows on show'
+    );
+END $$;
+
+-- A row that the ledger had lost, or had moved to another cohort, could be isolated by comparing releases.
+-- A release from before revision 0004 has no cohorts to compare with.
+CREATE OR REPLACE FUNCTION pganon._check_nothing_forgotten(previous pganon.release, latest pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT * FROM pganon._verdict('no row is forgotten', (
+        SELECT count(old_class) = 0 OR bool_or(CASE
+            WHEN old_class >= 0 THEN coalesce(class, -1) < 0 OR (previous.store IS NOT NULL AND cohort <> old_cohort)
+            ELSE cohort >= 0 AND cohort < latest.first_cohort
+        END)
+        FROM pganon._entries(previous.id, latest.id)
+    ), 'the ledger has lost rows, or moved them to other cohorts')
+$$;
+
+-- Each entry's new labels contain its old ones. Columns are matched by name, since a policy may add or drop some.
+CREATE OR REPLACE FUNCTION pganon._check_widening(previous pganon.release, latest pganon.release)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
-    WITH before AS MATERIALIZED (
-        SELECT pganon._joined(keys) AS keys, pganon._joined(classes) AS classes, pganon._joined(shown) AS shown,
-               pganon._joined(origins) AS origins, pganon._joined(states) AS states,
-               sum(cardinality(array_remove(classes, -1))) AS released
-        FROM (SELECT * FROM pganon.ledger_rows WHERE release = previous ORDER BY chunk) chunks
-    ), moves AS MATERIALIZED (
-        -- The keys are in order, so a binary search joins the ledgers. Were they not, rows would count as forgotten.
-        SELECT nullif((SELECT classes FROM before)[place], -1) AS old_class, (SELECT origins FROM before)[place] AS old_origin,
-               (SELECT shown FROM before)[place] AS was_shown, (SELECT states FROM before)[place] AS old_state,
-               class AS new_class, origin, shown, state, count(*) AS size
-        FROM (
-            SELECT *, CASE WHEN (SELECT keys FROM before)[nearest] = key THEN nearest END AS place
-            FROM (SELECT *, width_bucket(key, (SELECT keys FROM before)) AS nearest FROM pganon._ledger(latest) OFFSET 0) searched
-            WHERE class >= 0 OFFSET 0
-        ) placed
-        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
-    ), uncovered AS (
-        SELECT FROM moves WHERE old_origin >= 0 GROUP BY old_origin
-        -- Too few are left, and fewer were held back than vanished otherwise.
-        HAVING sum(size) FILTER (WHERE shown) < k
-               AND sum(CASE WHEN old_state = 0 AND state = 1 THEN -size WHEN was_shown THEN size END) FILTER (WHERE NOT shown) > 0
-            -- Some came back from under cover, and some did not.
-            OR bool_or(shown AND old_state <> 0) AND NOT bool_and(shown)
-            OR bool_or(shown AND (origin <> old_origin OR state <> 0))
+    WITH positions AS MATERIALIZED (
+        SELECT old.position::int AS old_position, new.position::int AS position
+        FROM jsonb_array_elements_text(latest.requirement -> 'labelled') WITH ORDINALITY AS new (name, position)
+        JOIN jsonb_array_elements_text(previous.requirement -> 'labelled') WITH ORDINALITY AS old (name, position)
+          ON old.name = coalesce(latest.requirement -> 'former_names' ->> new.name, new.name)
     ), changes AS MATERIALIZED (
-        SELECT DISTINCT cell.*
-        FROM (SELECT DISTINCT old_class, new_class FROM moves) pairs
-        JOIN pganon.ledger_class old ON (old.release, old.class) = (previous, old_class)
-        JOIN pganon.ledger_class new ON (new.release, new.class) = (latest, new_class),
-        unnest(old.labels, old.lows, old.highs, new.labels, new.lows, new.highs) WITH ORDINALITY
-            AS cell (old_label, old_low, old_high, new_label, new_low, new_high, position)
-        WHERE old.labels <> new.labels AND old_label IS DISTINCT FROM new_label AND new_label IS DISTINCT FROM '*'
+        SELECT DISTINCT old_position, position, old.labels[old_position] AS old_label, new.labels[position] AS new_label,
+               old.lows[old_position] AS old_low, old.highs[old_position] AS old_high,
+               new.lows[position] AS new_low, new.highs[position] AS new_high
+        FROM (SELECT DISTINCT old_class, class AS new_class FROM pganon._entries(previous.id, latest.id)) moves
+        JOIN pganon.ledger_class old ON (old.release, old.class) = (previous.id, old_class)
+        JOIN pganon.ledger_class new ON (new.release, new.class) = (latest.id, new_class)
+        JOIN positions ON old.labels <> new.labels
+        WHERE old.labels[old_position] IS DISTINCT FROM new.labels[position] AND new.labels[position] IS DISTINCT FROM '*'
     ), leaves AS MATERIALIZED (
-        SELECT release, position, label, unnest(leaves) AS leaf FROM pganon.ledger_label WHERE release IN (previous, latest)
+        SELECT release, position, label, unnest(leaves) AS leaf FROM pganon.ledger_label WHERE release IN (previous.id, latest.id)
     ), narrowed AS (
         SELECT position FROM changes
         WHERE old_label IS NULL OR new_label IS NULL OR old_label = '*'
-           OR (position NOT IN (SELECT position FROM pganon.ledger_label WHERE release = latest)
+           OR (position NOT IN (SELECT position FROM pganon.ledger_label WHERE release = latest.id)
                AND NOT (new_low::numeric <= old_low::numeric AND old_high::numeric <= new_high::numeric))
         UNION ALL
         -- On a tree, the new label must stand for every value that the old one did and the hierarchy still has.
         SELECT position FROM changes
-        JOIN (SELECT position, label AS old_label, leaf FROM leaves WHERE release = previous) old USING (position, old_label)
-        JOIN (SELECT position, leaf FROM leaves WHERE release = latest AND label = '*') still_known USING (position, leaf)
+        JOIN (SELECT position AS old_position, label AS old_label, leaf FROM leaves WHERE release = previous.id) old
+            USING (old_position, old_label)
+        JOIN (SELECT position, leaf FROM leaves WHERE release = latest.id AND label = '*') still_known USING (position, leaf)
         WHERE NOT EXISTS (
             SELECT FROM leaves new
-            WHERE (new.release, new.position, new.label, new.leaf) = (latest, changes.position, new_label, old.leaf)
+            WHERE (new.release, new.position, new.label, new.leaf) = (latest.id, changes.position, new_label, old.leaf)
         )
     )
-    SELECT 'labels only widen', NULL, NULL::float8, NULL::float8, count(*) = 0,
-           CASE WHEN count(*) > 0 THEN 'some labels no longer contain those of the release before' END
-    FROM narrowed
-    UNION ALL
-    SELECT 'newcomers arrive in groups', NULL, k, min(size), coalesce(min(size) >= k, true), NULL
-    FROM (SELECT sum(size) AS size FROM moves WHERE old_class IS NULL AND shown GROUP BY new_class, origin) arrivals
-    UNION ALL
-    SELECT 'departures are covered', NULL, NULL, NULL, count(*) = 0,
-           CASE WHEN count(*) > 0 THEN 'rows that left can be told from those that stayed' END
-    FROM uncovered
-    UNION ALL
-    SELECT 'no row is forgotten', NULL, NULL, NULL, is_whole, CASE WHEN NOT is_whole THEN 'the ledger has lost rows' END
-    FROM (SELECT coalesce(sum(size) = (SELECT released FROM before), false) AS is_whole FROM moves WHERE old_class IS NOT NULL) rows
+    SELECT * FROM pganon._verdict(
+        'labels only widen', (SELECT count(*) > 0 FROM narrowed), 'some labels no longer contain those of the release before'
+    )
 $$;
 
--- A row that the ledger had lost would be grouped anew next time.
-CREATE OR REPLACE FUNCTION pganon._check_ledger(of_release bigint)
+-- What is left when the last release is subtracted from this one has k people in each class.
+-- Newcomers whose values are withheld are counted apart, since a reader can tell them from the others.
+CREATE OR REPLACE FUNCTION pganon._check_newcomers(this pganon.release)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT 'ledger is whole', NULL, NULL::float8, NULL::float8, count(*) = 0,
-           CASE WHEN count(*) > 0 THEN 'its rows do not add up to its classes' END
-    FROM (SELECT class, count(*) AS size FROM pganon._ledger(of_release) WHERE shown GROUP BY class) listed
-    FULL JOIN (SELECT class, size FROM pganon.ledger_class WHERE release = of_release AND size > 0) kept USING (class)
-    WHERE listed.size IS DISTINCT FROM kept.size
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    EXECUTE format($query$
+        SELECT min(people) FROM (
+            SELECT count(%s) AS people
+            FROM pganon.release_%s_rows LEFT JOIN pganon.ledger_withheld ON (store, entry) = ($1, pganon_entry)
+            WHERE pganon_cohort >= $2 GROUP BY pganon_group, entry IS NULL
+        ) arrivals
+    $query$, CASE WHEN this.requirement ->> 'person' IS NULL THEN '*' ELSE 'DISTINCT pganon_person' END, this.store)
+    INTO achieved USING this.store, this.first_cohort;
+    check_name := 'newcomers arrive in groups';
+    required := this.requirement -> 'k';
+    passed := coalesce(achieved >= required, true);
+    RETURN NEXT;
+END $$;
+
+-- Each new cohort has two people, unless all its sensitive values are harmless.
+CREATE OR REPLACE FUNCTION pganon._check_cohort_sizes(this pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_sort = off SET extra_float_digits = 3
+SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET bytea_output = 'hex' AS $$
+DECLARE
+    stored regclass := format('pganon.release_%s_rows', this.store);
+    is_harmless text := (
+        SELECT string_agg(format('(SELECT %s FROM (SELECT %s AS value) cell)', reading.harmless, reading.value), ' AND ')
+        FROM jsonb_array_elements(this.requirement -> 'cohorts') rule, pganon._reading(stored, rule) reading
+    );
+    is_alone boolean;
+BEGIN
+    EXECUTE format($query$
+        SELECT EXISTS (
+            SELECT FROM %s WHERE pganon_cohort >= $1 GROUP BY pganon_cohort
+            HAVING (min(%2$s) < max(%2$s)) IS NOT TRUE AND NOT bool_and((%3$s) IS TRUE)
+        )
+    $query$, stored, CASE WHEN this.requirement ->> 'person' IS NULL THEN 'pganon_entry' ELSE 'pganon_person' END,
+    coalesce(is_harmless, 'false'))
+    INTO is_alone USING this.first_cohort;
+    RETURN QUERY SELECT * FROM pganon._verdict('cohorts have two people', is_alone, 'a cohort holds only one person');
+END $$;
+
+-- The values that this release is the first to show, of new cohorts and in place of old values, meet the whole
+-- requirement cohort by cohort. The others did so when they were first shown, and have not changed since.
+CREATE OR REPLACE FUNCTION pganon._check_cohort_values(this pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rule jsonb;
+    first_shown regclass;
+    has_rows boolean;
+BEGIN
+    FOR rule IN SELECT jsonb_array_elements(this.requirement -> 'cohorts') LOOP
+        first_shown := format('pganon.release_%s_new_%s', this.store, (
+            SELECT place FROM jsonb_array_elements_text(this.requirement -> 'values') WITH ORDINALITY AS listed (name, place)
+            WHERE name = rule ->> 'column'
+        ));
+        EXECUTE format('SELECT EXISTS (TABLE %s)', first_shown) INTO has_rows;
+        CONTINUE WHEN NOT has_rows;
+        RETURN QUERY
+        SELECT 'cohorts'' ' || c.check_name, c.column_name, c.required, c.achieved, c.passed, c.detail
+        FROM pganon.check_column(first_shown, '{pganon_cohort}', rule, format('pganon.release_%s_rows', this.store)::regclass) c;
+    END LOOP;
+END $$;
+
+-- A cohort's values in a column are shown together, replaced together or withheld together.
+-- An entry that is not on show counts as withheld. Flag 1 forbids showing again, and flag 2 new sensitive values.
+CREATE OR REPLACE FUNCTION pganon._check_together(previous pganon.release, latest pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_nestloop = off AS $$
+    WITH places AS (
+        SELECT coalesce(array_agg(place::int2 ORDER BY place), '{}') AS every,
+               coalesce(array_agg(place::int2) FILTER (WHERE latest.requirement -> 'cohorts' @> jsonb_build_array(jsonb_build_object('column', name))), '{}') AS sensitive
+        FROM jsonb_array_elements_text(latest.requirement -> 'values') WITH ORDINALITY AS listed (name, place)
+    ), members AS MATERIALIZED (
+        SELECT e.cohort, e.shown, e.old_flags, w.entry IS NOT NULL AS is_listed, coalesce(r.columns, '{}') AS replaced,
+               CASE WHEN w.entry IS NULL THEN '{}' ELSE ARRAY(
+                   SELECT place FROM unnest((SELECT every FROM places)) place WHERE w.marks[place] IS NOT NULL
+               ) END AS withheld
+        FROM pganon._entries(previous.id, latest.id) e
+        LEFT JOIN pganon.ledger_withheld w ON (w.store, w.entry) = (latest.store, e.entry)
+        LEFT JOIN pganon.ledger_replaced r ON (r.store, r.entry) = (latest.store, e.entry)
+        WHERE e.cohort >= 0
+    ), faults AS (
+        SELECT FROM members
+        WHERE ((NOT shown OR old_flags & 1 <> 0) AND withheld <> (SELECT every FROM places))
+           OR (old_flags & 2 <> 0 AND replaced && (SELECT sensitive FROM places))
+        UNION ALL
+        SELECT FROM members WHERE cohort IN (SELECT cohort FROM members WHERE is_listed OR replaced <> '{}')
+        GROUP BY cohort HAVING min(withheld) <> max(withheld) OR min(replaced) <> max(replaced)
+    )
+    SELECT * FROM pganon._verdict(
+        'cohorts change together', (SELECT count(*) > 0 FROM faults), 'a row has left or changed, and the rest of its cohort has not'
+    )
 $$;
+
+-- Whatever the ledger calls withheld is NULL in the stored rows.
+CREATE OR REPLACE FUNCTION pganon._check_withheld(this pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    shows text := (
+        SELECT string_agg(format('num_nonnulls(w.marks[%s], r.%I) = 2', place, name), ' OR ')
+        FROM jsonb_array_elements_text(this.requirement -> 'values') WITH ORDINALITY AS listed (name, place)
+    );
+    is_faulty boolean;
+BEGIN
+    EXECUTE format($query$
+        SELECT count(*) > 0 FROM pganon.release_%s_rows r
+        JOIN pganon.ledger_withheld w ON (w.store, w.entry) = ($1, r.pganon_entry) WHERE %s
+    $query$, this.store, coalesce(shows, 'false'))
+    INTO is_faulty USING this.store;
+    RETURN QUERY SELECT * FROM pganon._verdict('withheld values are NULL', is_faulty, 'a withheld value is on show');
+END $$;
+
+-- Every rule above that applies to a release.
+CREATE FUNCTION pganon._check_series(of_release bigint)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    this pganon.release := (SELECT r FROM pganon.release r WHERE id = of_release);
+    series pganon.series := (SELECT s FROM pganon.series s WHERE latest = of_release);
+    before pganon.release := (SELECT r FROM pganon.release r WHERE id = series.previous);
+BEGIN
+    IF this.number IS NOT NULL THEN
+        -- With no series, or no link to the release before, the next release would group the same rows anew.
+        RETURN QUERY SELECT * FROM pganon._verdict(
+            'series is on record', series.name IS NULL OR (this.number > 1 AND this.store IS NOT NULL AND before.id IS NULL),
+            'its row in pganon.series is missing or damaged'
+        );
+        RETURN QUERY SELECT * FROM pganon._check_ledger(this);
+    END IF;
+    IF this.store IS NULL THEN
+        RETURN;
+    END IF;
+    RETURN QUERY SELECT * FROM pganon._check_cohort_sizes(this);
+    RETURN QUERY SELECT * FROM pganon._check_cohort_values(this);
+    IF this.requirement ->> 'person' IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM pganon._check_repeats(
+            format('pganon.release_%s_rows', this.store)::regclass, this.requirement -> 'cohorts', this.first_cohort
+        );
+    END IF;
+    IF before.id IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM pganon._check_nothing_forgotten(before, this);
+        RETURN QUERY SELECT * FROM pganon._check_widening(before, this);
+        RETURN QUERY SELECT * FROM pganon._check_newcomers(this);
+        RETURN QUERY SELECT * FROM pganon._check_together(before, this);
+        RETURN QUERY SELECT * FROM pganon._check_withheld(this);
+    END IF;
+END $$;

@@ -8,11 +8,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE ev_class = view AND refclassid = 'pg_class'::regclass AND refobjid <> view
 $$;
 
--- Is this the storage that pg-anon made, or a view over nothing else?
+-- Is this the storage that pg-anon made, or a view over nothing else? Storage is a table, or a view that joins two.
 CREATE OR REPLACE FUNCTION pganon._is_ours(relation regclass, storage regclass) RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(relation = storage OR pganon._read_by(relation) = ARRAY[storage], false)
-       AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = storage AND conname = 'written_by_pg_anon')
+    SELECT coalesce(relation = storage OR pganon._read_by(relation) = ARRAY[storage], false) AND (
+        SELECT bool_and(EXISTS (SELECT FROM pg_constraint WHERE conrelid = stored AND conname = 'written_by_pg_anon'))
+        FROM unnest(CASE WHEN storage::text LIKE 'pganon.%' THEN coalesce(pganon._read_by(storage), ARRAY[storage])
+                         ELSE ARRAY[storage] END) stored
+    )
 $$;
 
 -- Groups what readers see, and sets each class beside the ledger's, which knows its size and its people.
@@ -74,43 +77,19 @@ BEGIN
         AND found_classes.classes = (SELECT count(*) FROM pganon.ledger_class WHERE release = of_release AND size > 0);
     RETURN QUERY SELECT 'classes are as written', NULL, NULL::float8, NULL::float8, as_written,
                         CASE WHEN NOT as_written THEN 'rows were added, removed or relabelled' END;
-    RETURN QUERY SELECT checked.* FROM pganon.series, pganon._check_series(previous, latest, wanted.k) checked
-                 WHERE latest = of_release AND previous IS NOT NULL;
+    RETURN QUERY SELECT * FROM pganon._check_series(of_release);
 END $$;
 
--- The roles other than its owner that were granted anything on a relation or its columns; 0 is PUBLIC.
-CREATE OR REPLACE FUNCTION pganon._grantees(relation regclass) RETURNS SETOF oid
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT (aclexplode(relacl)).grantee FROM pg_class WHERE oid = relation
-    UNION SELECT (aclexplode(attacl)).grantee FROM pg_attribute WHERE attrelid = relation
-    EXCEPT SELECT relowner FROM pg_class WHERE oid = relation
-$$;
-
--- Readers of a release who can also read its source, its storage or the ledger.
-CREATE OR REPLACE FUNCTION pganon._audit(release_name text)
+-- Two series over the same rows can be intersected. Only --fresh lets that happen, so it is named and not refused.
+CREATE OR REPLACE FUNCTION pganon._name_overlaps(release_name text)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH published AS (
-        SELECT to_regclass(relation) AS relation, to_regclass(storage) AS storage, sources
-        FROM pganon.publication WHERE name = release_name
-    ), private AS (
-        SELECT class.oid::regclass AS secret
-        FROM published, pg_class class JOIN pg_namespace schema ON schema.oid = relnamespace
-        WHERE class.oid <> relation AND relkind IN ('r', 'p', 'v', 'm', 'f')
-          AND (class.oid = storage OR format('%I.%I', nspname, relname) = ANY (sources)
-               OR (nspname = 'pganon' AND (relname LIKE 'ledger%' OR relname = 'series')))
-    ), readers AS (
-        SELECT DISTINCT reader.oid, rolname
-        FROM published, pganon._grantees(relation) grantee, pg_roles reader
-        WHERE CASE grantee WHEN 0 THEN rolcanlogin ELSE pg_has_role(reader.oid, grantee, 'MEMBER') END
-          AND NOT pg_has_role(reader.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'), 'MEMBER')
-    ), allowed AS MATERIALIZED (
-        SELECT role.oid, secret FROM private, pg_roles role WHERE has_any_column_privilege(role.oid, secret, 'SELECT')
-    ), findings AS (
-        SELECT format('%I can read %s', rolname, string_agg(DISTINCT secret::text, ', ')) AS finding
-        FROM readers JOIN allowed ON pg_has_role(readers.oid, allowed.oid, 'MEMBER') GROUP BY rolname
-    )
-    SELECT 'privileges', NULL, NULL::float8, NULL::float8, count(*) = 0, string_agg(finding, '; ' ORDER BY finding) FROM findings
+    SELECT 'overlapping series', NULL, NULL::float8, NULL::float8, true,
+           format('a reader of both this and "%s" can intersect their classes', other.name)
+    FROM pganon.series this JOIN pganon.series other ON other.name <> this.name AND other.sources && this.sources
+    WHERE this.name = release_name
+      AND (this.signature -> 'apart_from' ? other.name OR other.signature -> 'apart_from' ? this.name) IS NOT TRUE
+    ORDER BY other.name
 $$;
 
 -- A row for each check of a release. It is safe while every row has passed.
@@ -124,6 +103,10 @@ BEGIN
     IF published.name IS NULL THEN
         RAISE undefined_object USING MESSAGE = format('There is no release named "%s"', name);
     END IF;
+    IF published.part_of IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM pganon.verify(published.part_of);
+        RETURN;
+    END IF;
     check_name := 'release is in place';
     detail := CASE
         WHEN published.withdrawn THEN 'it was withdrawn'
@@ -134,8 +117,7 @@ BEGIN
     RETURN NEXT;
     IF passed THEN
         RETURN QUERY SELECT * FROM pganon._check_release(relation, published.release);
-        RETURN QUERY SELECT checked.* FROM pganon.series, pganon._check_ledger(latest) checked
-                     WHERE latest = published.release;
+        RETURN QUERY SELECT * FROM pganon._name_overlaps(name);
         RETURN QUERY SELECT * FROM pganon._audit(name);
     END IF;
 END $$;

@@ -8,50 +8,41 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
-from pg_anon.columns import Series
 from pg_anon.db.catalog import hierarchies as stored_hierarchies
 from pg_anon.db.catalog import install, policies
 from pg_anon.db.connection import Connection, Dsn, connect
-from pg_anon.db.release import ledger, review
-from pg_anon.db.source.relation import Source, open_source
-from pg_anon.db.source.snapshot import Rows, Snapshot, take_snapshot
-from pg_anon.db.source.validation import validate_against
-from pg_anon.engine.metrics.risk import count_classes, source_risk
-from pg_anon.engine.pipeline import Outcome
+from pg_anon.db.release import review, series
+from pg_anon.db.source.relation import open_source
+from pg_anon.db.source.snapshot import Snapshot
+from pg_anon.engine.metrics.risk import source_risk
+from pg_anon.engine.rows import distinct_counts
+from pg_anon.engine.series.record import Step
 from pg_anon.errors import DatabaseError, PrivacyError, SeriesError, UsageError
 from pg_anon.formats.files import replacing
-from pg_anon.hierarchy.kinds import Hierarchy
+from pg_anon.ledger import NO_PERSON, Action
 from pg_anon.policy.model import METHODS, Effort, Policy
 from pg_anon.policy.overrides import changed, tightened
 from pg_anon.progress import COMPILING, Listener, Progress
 from pg_anon.results.plan import Forecast, Option, Plan
 from pg_anon.results.policy import DraftedPolicy
 from pg_anon.results.risk import Risk
-from pg_anon.run import continuity
+from pg_anon.run import prepare
 from pg_anon.run.choose import choose, draft_for, load_hierarchies
 from pg_anon.run.engine import Engine
+from pg_anon.run.guards import refuse_unsafe_policy
 
 SAMPLE_ROWS = 5
 
 
 @dataclass(frozen=True)
-class _Subject:
-    name: str
-    source: Source
-    policy: Policy
-    hierarchies: dict[str, Hierarchy]
+class _Chosen:
+    """What the flags stand for."""
+
+    subject: prepare.Subject  # as it would stand alone
     approved: bool = False
     draft: DraftedPolicy | None = None
-
-
-@dataclass(frozen=True)
-class _Past:
-    """What earlier releases mean for the next one."""
-
-    series: Series | None = None
-    head: ledger.SeriesHead | None = None
-    others_read_source: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,21 +84,30 @@ def plan(
 
     with replacing(output) if output else nullcontext() as file:
         with connect(dsn) as conn, conn.transaction(force_rollback=True):
-            subject = _subject(conn, table, query, name, min(ks, default=None), l)
-            policy = subject.policy
-            wanted = [_with_requirement(subject, k=each, l=l, t=t) for each in ks or [policy.k]]
+            chosen = _choose(conn, table, query, name, min(ks, default=None), l)
+            subject, policy = chosen.subject, chosen.subject.policy
+            refuse_unsafe_policy(conn, subject.source, policy)
+            wanted = [_with_requirement(chosen, k=each, l=l, t=t) for each in ks or [policy.k]]
             wanted = [(changed(each, effort=effort, seed=seed), looser) for each, looser in wanted]
             with stages.stage("read"):
-                past = _past(conn, subject) if subject.approved and not fresh else _Past()
-                snapshot = take_snapshot(conn, subject.source, policy)
-                engine.refuse_if_too_large(snapshot, continues=bool(past.series))
-                rows = snapshot.read(conn, stages, for_series=subject.approved and bool(past.series or policy.key))
+                snapshot = prepare.take(conn, subject, engine)
+                reading, continued, obstacle = _read(conn, chosen, snapshot, fresh, engine, stages)
             with stages.stage("risk"):
-                risk = source_risk(rows.columns, policy)
+                risk = source_risk(reading.rows.columns, policy)
             choices, trials = list(product(METHODS if "all" in methods else methods or [policy.method], wanted)), []
             with stages.stage("group"):
                 for how, (each, looser) in choices:
-                    trials.append(_try(engine, replace(snapshot, policy=each), rows, subject, past, how, looser))
+                    option = Option(k=each.k, method=how, looser=looser, continues=False, needs_fresh=not continued)
+                    if continued and continued.head:
+                        continues = how == continued.head.signature["method"]
+                        option = replace(option, continues=continues, needs_fresh=not continues)
+                    trials.append(
+                        _Trial(replace(option, refusal=str(obstacle)), error=obstacle)
+                        if obstacle and option.continues
+                        else _try(
+                            option, each, continued if continued and option.continues else subject, reading, engine
+                        )
+                    )
                     stages.advance(len(trials) / len(choices))
             if all(isinstance(trial.error, UsageError) for trial in trials):  # the policy is at fault, and no k helps
                 raise trials[0].error  # type: ignore[misc]
@@ -117,8 +117,8 @@ def plan(
             source=str(subject.source),
             made_at=datetime.now(UTC),
             policy=policy,
-            approved=subject.approved,
-            draft=subject.draft,
+            approved=chosen.approved,
+            draft=chosen.draft,
             flags={flag: setting for flag, setting in flags.items() if setting is not None},
             risk=risk,
             options=[trial.option for trial in trials],
@@ -131,9 +131,9 @@ def plan(
     return result
 
 
-def _subject(
+def _choose(
     conn: Connection, table: str | None, query: str | None, name: str | None, k: int | None, l: int | None
-) -> _Subject:
+) -> _Chosen:
     version = install.installed_version(conn)
     if version and version[0] != install.head():
         raise DatabaseError("The catalog is older than this program, and plan writes nothing.", "Run `pg-anon init`.")
@@ -145,25 +145,24 @@ def _subject(
     if choice and choice.policy_name:
         stored = policies.load(conn, choice.policy_name)
         source = open_source(conn, stored.policy.table, stored.policy.query)
-        subject = _Subject(
-            choice.name, source, stored.policy, load_hierarchies(conn, stored.policy)[0], stored.approved
-        )
-    else:
-        source = open_source(conn, table, query)
-        name = name or source.default_name or ""
-        policy, drafted = draft_for(conn, source, query, name, k, l)
-        taken = drafted.hierarchies.keys() & stored_hierarchies.names(conn) if version else ()
-        hierarchies = drafted.hierarchies | {each: stored_hierarchies.load(conn, each)[0] for each in taken}
-        subject = _Subject(name, source, policy, hierarchies, draft=DraftedPolicy(policy, drafted.left_out))
-    validate_against(subject.policy, source)
-    return subject
+        hierarchies = load_hierarchies(conn, stored.policy)[0]
+        return _Chosen(prepare.alone(choice.name, stored.policy, source, hierarchies), stored.approved)
+    source = open_source(conn, table, query)
+    name = name or source.default_name or ""
+    policy, drafted = draft_for(conn, source, query, name, k, l)
+    taken = drafted.hierarchies.keys() & stored_hierarchies.names(conn) if version else ()
+    hierarchies = drafted.hierarchies | {each: stored_hierarchies.load(conn, each)[0] for each in taken}
+    return _Chosen(
+        prepare.alone(name, policy, source, hierarchies),
+        draft=DraftedPolicy(policy, drafted.left_out, drafted.suggested),
+    )
 
 
-def _with_requirement(subject: _Subject, **requirement: float | None) -> tuple[Policy, bool]:
+def _with_requirement(chosen: _Chosen, **requirement: float | None) -> tuple[Policy, bool]:
     """The policy under the flags, and whether they loosen an approved one."""
-    if not subject.approved:
-        return changed(subject.policy, **requirement), False
-    policy, looser = subject.policy, False
+    if not chosen.approved:
+        return changed(chosen.subject.policy, **requirement), False
+    policy, looser = chosen.subject.policy, False
     for flag, setting in requirement.items():
         try:
             policy = tightened(policy, **{flag: setting})
@@ -172,38 +171,58 @@ def _with_requirement(subject: _Subject, **requirement: float | None) -> tuple[P
     return policy, looser
 
 
-def _past(conn: Connection, subject: _Subject) -> _Past:
-    head = ledger.head(conn, subject.name)
+def _read(
+    conn: Connection, chosen: _Chosen, snapshot: Snapshot, fresh: bool, engine: Engine, stages: Progress
+) -> tuple[prepare.Reading, prepare.Subject | None, SeriesError | None]:
+    """The source; the subject beside its earlier releases, if it can stand there; and why its series cannot go on."""
+    subject: prepare.Subject | None = chosen.subject
+    if chosen.approved and not fresh:
+        try:
+            with conn.transaction(force_rollback=True):  # This frees the locks on the source's tables at once.
+                # The series' own method, since each option says for itself whether it would continue.
+                head = series.head(conn, chosen.subject.name)
+                policy = (
+                    structs.replace(chosen.subject.policy, method=head.signature["method"])
+                    if head
+                    else chosen.subject.policy
+                )
+                subject = prepare.in_series(conn, replace(chosen.subject, policy=policy))
+        except SeriesError:
+            subject = None
+    if subject and subject.head:
+        engine.refuse_if_too_large(snapshot.rows, snapshot.policy, continues=True)
+    reading = prepare.read(conn, subject or chosen.subject, snapshot, stages, is_preview=not chosen.approved)
+    if not subject:
+        return reading, None, None
     try:
-        with conn.transaction(force_rollback=True):  # which frees the guard's locks at once
-            continuity.refuse_second_series(conn, subject.name, subject.source, head.sources if head else [])
-    except SeriesError:
-        return _Past(others_read_source=True)
-    return _Past(ledger.load(conn, head), head) if head else _Past()
+        return prepare.find_rows(conn, subject, reading), subject, None
+    except SeriesError as error:
+        return (reading, subject, error) if subject.head else (reading, None, None)
 
 
-def _try(
-    engine: Engine, snapshot: Snapshot, rows: Rows, subject: _Subject, past: _Past, method: str, looser: bool
-) -> _Trial:
-    option = Option(k=snapshot.policy.k, method=method, looser=looser, continues=False, needs_fresh=False)
+def _try(option: Option, wanted: Policy, subject: prepare.Subject, reading: prepare.Reading, engine: Engine) -> _Trial:
     try:
-        policy = changed(snapshot.policy, method=method)
-        signature = continuity.signature(policy, subject.source, subject.hierarchies)
-        series = past.series if past.head and past.head.signature == signature else None
-        needs_fresh = past.others_read_source or bool(past.series and not series)
-        option = replace(option, continues=bool(series), needs_fresh=needs_fresh)
-        # A first release groups as a preview does; it differs only in refusing a repeated key.
-        as_preview = not series and rows.keys is None
-        step = engine.step(replace(snapshot, policy=policy), rows, subject.hierarchies, series, as_preview)
+        # The snapshot's columns have their missing and harmless values spelt as the source prints them.
+        spelt = reading.snapshot.policy.columns
+        columns = {
+            name: structs.replace(rule, missing=spelt[name].missing, harmless=spelt[name].harmless)
+            for name, rule in wanted.columns.items()
+        }
+        policy = changed(structs.replace(wanted, columns=columns), method=option.method)
+        step = prepare.group(reading, policy, subject, engine)
     except (PrivacyError, UsageError) as error:
         return _Trial(replace(option, refusal=str(error)), error=error.with_traceback(None))
-    outcome = step.outcome
-    sizes, people = count_classes(outcome.classes, rows.columns[policy.person] if policy.person else None)
-    sampled, published = _sample_rows(outcome), int(sizes.sum())
+    outcome, entries = step.outcome, step.series.ledger
+    sizes = people = outcome.sizes
+    if policy.person:
+        counted = entries.shown & (entries.people != NO_PERSON)
+        codes = np.unique(entries.people[counted], return_inverse=True)[1]
+        people = distinct_counts(entries.classes[counted], codes, len(sizes))
+    sampled = _sample_rows(step, reading)
     forecast = Forecast(
-        rows_published=published,
-        rows_suppressed=snapshot.rows - published - step.waiting,
-        rows_waiting=step.waiting,
+        rows_published=step.counts.rows_published,
+        rows_suppressed=step.counts.rows_suppressed,
+        rows_waiting=step.counts.rows_waiting,
         classes=int(np.count_nonzero(sizes)),
         k=int(people[sizes > 0].min()),
         loss=outcome.loss,
@@ -217,9 +236,16 @@ def _try(
     return _Trial(replace(option, forecast=forecast), sampled)
 
 
-def _sample_rows(outcome: Outcome) -> list[int]:
+def _sample_rows(step: Step, reading: prepare.Reading) -> list[int]:
     """Drawn anew for each grouping, and in the order of their labels, so that two samples cannot be matched up."""
+    outcome = step.outcome
     shown = np.flatnonzero(outcome.classes >= 0)
+    if step.changes and reading.update:
+        # The sample takes its values from the source, so it leaves out the rows that may show others.
+        withheld = step.changes.entries[(step.changes.actions != Action.SHOW).any(axis=1)]
+        outdated = np.concatenate([withheld, reading.update.differences.entries])
+        current = shown[~np.isin(reading.update.match.entries[shown], outdated)]
+        shown = current if len(current) else shown
     random = np.random.default_rng([outcome.requirement.k, int(outcome.loss * 2**52)])
     drawn = random.choice(shown, min(SAMPLE_ROWS, len(shown)), replace=False)
     return sorted(drawn.tolist(), key=lambda row: outcome.classes[row])

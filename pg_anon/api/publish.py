@@ -1,35 +1,33 @@
 """Read, group, write, verify, commit: one transaction, so readers get a verified release or keep the last."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pg_anon.columns import NO_CLASS
 from pg_anon.db.catalog import log, policies
 from pg_anon.db.catalog.install import open_catalog
-from pg_anon.db.connection import Connection, Dsn, lock
-from pg_anon.db.release import checks, grants, ledger, publication, storage
+from pg_anon.db.connection import Connection, Dsn, lock, require_writable
+from pg_anon.db.release import checks, grants, publication, series
+from pg_anon.db.release.comments import release_comments
 from pg_anon.db.release.placement import Placement
+from pg_anon.db.release.store import Store, drop_unused
+from pg_anon.db.release.vacuum import private_tables, vacuum
+from pg_anon.db.release.writer import TEMPLATE, Writer
 from pg_anon.db.source.relation import Source, open_source
-from pg_anon.db.source.snapshot import Snapshot, take_snapshot
-from pg_anon.db.source.validation import validate_against
-from pg_anon.errors import PrivacyError, UsageError
+from pg_anon.errors import UsageError
 from pg_anon.policy.model import Effort, Form, Method, Policy
-from pg_anon.policy.output import OutputColumn
+from pg_anon.policy.output import former_output_names
 from pg_anon.policy.overrides import changed, tightened
 from pg_anon.progress import Listener, Progress
-from pg_anon.results.checks import Verification
 from pg_anon.results.policy import DraftedPolicy
 from pg_anon.results.release import Figures, Release
-from pg_anon.run import continuity
+from pg_anon.run import overlap, prepare, write
 from pg_anon.run.choose import choose, draft_for, load_hierarchies, save_draft
 from pg_anon.run.engine import Engine
+from pg_anon.run.guards import refuse_unsafe_policy
 
 if TYPE_CHECKING:
-    from pg_anon.engine.series.release import Step
+    pass
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Order:
     stored: policies.StoredPolicy
     policy: Policy
     source: Source
-    left_out: dict[str, str]  # a new draft's reasons
+    new_draft: DraftedPolicy | None
 
 
 def publish(
@@ -67,20 +65,42 @@ def publish(
 ) -> Release:
     """Publish the next release of a table, a query or a named policy. With no approved policy it is a preview.
 
-    k, l and t may tighten an approved policy and never loosen it. On any error the last release stays as it was.
-    `approved_only` is for unattended runs: it refuses to make a preview, or to bring back a withdrawn release.
+    On any error the last release stays as it was.
+
+    Args:
+        dsn: A connection string, a SQLAlchemy Engine, or None for libpq's environment.
+        table: The source, named as in psql. Its policy is looked up, or drafted if there is none.
+        query: The source as a SELECT, in place of `table`. It needs a `name`.
+        name: Alone, the policy to publish. With a source, the name of the release.
+        k: The fewest people in a class. Like `l` and `t`, it may tighten an approved policy and never loosen it.
+        l: The fewest different sensitive values in a class.
+        t: How far a class's sensitive values may be from the release's.
+        method: In place of the policy's, for this run. So are `effort`, `delta`, `seed` and `as_`.
+        effort: As published, normal, or with more search.
+        delta: The threshold of kam-rct at effort paper.
+        seed: For the efforts that draw at random.
+        as_: Whether readers get a view or a table.
+        grant: Roles that may read the release, besides the policy's.
+        fresh: Start a new series. That is safe only if no reader has kept an earlier release.
+        approved_only: For unattended runs: refuse to make a preview, or to bring back a withdrawn release.
+        jobs: How many threads to use. The default is one for each core.
+        memory: The memory budget, in bytes or like "4GB".
+        scheduler: The address of a Dask scheduler to group on.
+        progress: Is called with each stage's name, and the share of it that is done.
     """
     stages = Progress(progress)
     engine = Engine(stages, jobs, memory, scheduler)
     flags = {"method": method, "effort": effort, "delta": delta, "seed": seed, "as": as_}
     readers = [grant] if isinstance(grant, str) else list(grant)
     with open_catalog(dsn) as conn:
+        require_writable(conn)
         with conn.transaction():
             release_name = choose(conn, table, query, name).name
             before = publication.find(conn, release_name)
-        if before:  # now and not after the last commit, when readers could still see the rows that it deleted
+            tables = private_tables(conn, release_name)
+        if before:  # Right after the last commit, readers could still see the rows that it deleted.
             with stages.stage("vacuum"):
-                storage.vacuum(conn, [before.storage, *(f"pganon.{each}" for each in ledger.TABLES)])
+                vacuum(conn, tables)
         with conn.transaction():
             lock(conn, f"release {release_name}")
             order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers, approved_only)
@@ -98,11 +118,12 @@ def _order(
     approved_only: bool,
 ) -> Order:
     choice = choose(conn, table, query, name)  # again, as another run may have drafted a policy while this one waited
-    left_out = {}
+    new_draft = None
     if choice.policy_name is None:
         source = open_source(conn, table, query)
         policy, drafted = draft_for(conn, source, query, choice.name, requirement["k"], requirement["l"])
-        stored, left_out = save_draft(conn, policy, drafted.hierarchies), drafted.left_out
+        stored = save_draft(conn, policy, drafted.hierarchies)
+        new_draft = DraftedPolicy(policy, drafted.left_out, drafted.suggested)
     else:
         stored = policies.load(conn, choice.policy_name)
         if approved_only:  # before the query is even parsed: someone else may have written it
@@ -114,7 +135,7 @@ def _order(
         policy = changed(stored.policy, **requirement, **flags)
         stored = policies.save(conn, policy, approved=False)
     policy = changed(policy, name=choice.name, grant=list(dict.fromkeys(policy.grant + readers)))
-    return Order(choice.name, stored, policy, source, left_out)
+    return Order(choice.name, stored, policy, source, new_draft)
 
 
 def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolicy) -> None:
@@ -125,49 +146,49 @@ def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolic
 
 
 def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress) -> Release:
-    name, policy, source, preview = order.name, order.policy, order.source, not order.stored.approved
-    output = validate_against(policy, source)
+    name, policy, source = order.name, order.policy, order.source
+    is_preview = not order.stored.approved
     grants.require_roles(conn, policy.grant)
     hierarchies, versions = load_hierarchies(conn, policy)
-    placement = Placement(conn, name, policy, output, preview)
-    signature = continuity.signature(policy, source, hierarchies)
-    earlier = None if preview or fresh else ledger.head(conn, name)
-    if preview:
-        continuity.refuse_unsafe_preview(name, policy, placement.before)
-    elif earlier:
-        continuity.refuse_other_signature(name, earlier.signature, signature)
-    if not preview and not fresh:
-        continuity.refuse_second_series(conn, name, source, earlier.sources if earlier else [])
+    subject = prepare.alone(name, policy, source, hierarchies)
+    refuse_unsafe_policy(conn, source, policy)
+    if not is_preview and not fresh:
+        subject = prepare.in_series(conn, subject)
+    head, output = subject.head, subject.output
+    placement = Placement(conn, name, policy, release_comments(output), is_preview)
+    if is_preview:
+        _refuse_unsafe_preview(name, policy, placement.before)
 
     with stages.stage("read"), engine.loading():
-        snapshot = take_snapshot(conn, source, policy)
-        writer = storage.Writer(conn, snapshot, output)
-        placement.plan()
-        engine.refuse_if_too_large(snapshot, continues=bool(earlier))
-        rows = snapshot.read(conn, stages, for_series=not preview)
-        series = ledger.load(conn, earlier) if earlier else None
-    with ThreadPoolExecutor(1) as server:  # it would be idle while the engine works
-        cleared = server.submit(placement.clear)
-        step = engine.step(snapshot, rows, hierarchies, series, preview)
-        cleared.result()
-    classes, requirement = step.outcome.classes, _requirement(policy, output, step)
-    del rows, series
+        snapshot = prepare.take(conn, subject, engine)
+        earlier_store = Store(head.store) if head and head.store else None
+        writer = Writer(conn, policy, output, snapshot, earlier_store, subject.former_names)
+        placement.plan(TEMPLATE, former_output_names(output, subject.former_names))
+        reading = prepare.find_rows(conn, subject, prepare.read(conn, subject, snapshot, stages, is_preview))
+    step = prepare.group(reading, snapshot.policy, subject, engine)
 
     with stages.stage("write"):
-        number = None if preview else earlier.number + 1 if earlier else 1
-        release = log.add(conn, name, number, fresh and not preview, order.stored, policy, versions, requirement)
-        ledger.save_classes(conn, release, step.outcome.labels, classes)
-        ledger.save_people(conn, release, snapshot, classes)
-        if step.series:
-            ledger.save_series(conn, name, release, step.series, signature, source, continues=bool(earlier))
-        ledger.prune(conn, name, release)
-        written = placement.write(writer, release, classes)
+        number = None if is_preview else step.series.number
+        requirement = write.series_requirement(snapshot.policy, output, step, subject.former_names)
+        origin = order.stored.name, order.stored.version
+        release = log.add(conn, name, number, fresh and not is_preview, *origin, policy, versions, requirement)
+        written = write.write(conn, release, step, writer, placement, is_preview)
+        sources = overlap.personal_relations(conn, source, policy)
+        if not is_preview:
+            series.describe_source(conn, name, subject.signature, sources)
     with stages.stage("verify"):
-        verified = _verify(conn, written, release, snapshot, step if earlier else None, requirement)
-    figures = _figures(step, verified, policy, earlier.first_loss if earlier else step.outcome.loss)
+        decided = reading.series.state.sensitive if reading.series else {}
+        rules = [
+            rule
+            for rule in requirement["cohorts"]
+            if decided.get(rule["column"]) != step.series.state.sensitive.get(rule["column"])
+        ]
+        verified = write.verify(conn, written, *checks.of_exempt_values(conn, snapshot, rules))
+    figures = write.figures_of(step, verified, head)
     log.set_figures(conn, release, figures)
-    placement.finish(release, source)
+    placement.finish(release, list(sources.values()))
     grants.grant(conn, placement.relation, policy.schema, policy.grant)
+    drop_unused(conn, name)
 
     return Release(
         **vars(figures),
@@ -175,85 +196,34 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         name=name,
         relation=placement.relation,
         number=number,
-        preview=preview,
-        draft=DraftedPolicy(order.stored.policy, order.left_out) if preview else None,
+        preview=is_preview,
+        draft=replace(order.new_draft or DraftedPolicy(policy), policy=order.stored.policy) if is_preview else None,
         columns_left_out=[column for column in source.columns if column not in policy.columns],
-        warnings=_warnings(conn, order, snapshot, figures),
+        warnings=[*step.warnings, *_warnings(conn, order, reading, figures)],
         seconds=stages.seconds,
     )
 
 
-def _requirement(policy: Policy, output: list[OutputColumn], step: "Step") -> dict[str, Any]:
-    """In the form that the checks in sql/ read."""
-    return {
-        "k": policy.k,
-        "columns": [column.name for column in output],
-        "quasi": [column.name for column in output if column.part != "value"],
-        "labelled": sorted(policy.having("quasi")),  # the order of the ledger's arrays
-        "person": policy.person,
-        "sensitive": [
-            {"column": sensitive.name, "ordered": sensitive.ordered, "edges": sensitive.edges}
-            | {key: getattr(sensitive.rule, key) for key in ("l", "diversity", "c", "t", "missing")}
-            for sensitive in step.outcome.requirement.sensitive_columns
-        ],
-    }
+def _refuse_unsafe_preview(name: str, policy: Policy, before: publication.Publication | None) -> None:
+    approve = f"Review it with `pg-anon policy show {name}`, then run `pg-anon policy approve {name}`."
+    if policy.grant:
+        raise UsageError("A preview cannot be granted: its policy is not approved.", approve)
+    if before and not before.preview and not before.withdrawn:
+        raise UsageError(f'The policy is not approved, and a preview would replace the release "{name}".', approve)
 
 
-def _verify(
-    conn: Connection, relation: str, release: int, snapshot: Snapshot, later: "Step | None", requirement: dict[str, Any]
-) -> Verification:
-    found = checks.of_written(conn, relation, release)
-    if later:
-        newcomers = np.where(later.is_new, later.outcome.classes, NO_CLASS).astype(np.int32)
-        found += checks.of_newcomers(conn, snapshot, newcomers, requirement)
-    if later and later.series and later.origins is not None:
-        lowest_l = {column: min(l for _, l in eras) for column, eras in later.series.settings["l_since"].items()}
-        found += checks.of_origins(conn, snapshot, later.origins, requirement, lowest_l)
-    verified = Verification.of(found)
-    if not verified.passed:
-        raise PrivacyError(
-            f"The written rows failed their check, so nothing was published: {verified.failures}.",
-            "Unless a trigger or rule alters the release's table, this is a fault in pg-anon: please report it.",
-        )
-    return verified
-
-
-def _figures(step: "Step", verified: Verification, policy: Policy, first_loss: float) -> Figures:
-    outcome = step.outcome
-    shown = outcome.classes[outcome.classes != NO_CLASS]
-    return Figures(
-        rows_published=len(shown),
-        rows_suppressed=len(outcome.classes) - len(shown) - step.waiting,
-        rows_waiting=step.waiting,
-        rows_carried=len(shown) - int(step.is_new.sum()),
-        rows_new=int(step.is_new.sum()),
-        rows_gone=step.gone,
-        rows_held_back=step.held_back,
-        classes=int(np.count_nonzero(np.bincount(shown))),
-        k=verified.k or 0,
-        l=verified.l,
-        t=verified.t,
-        loss=outcome.loss,
-        loss_drift=outcome.loss - first_loss,
-        loss_by_column=outcome.loss_by_column,
-        method=policy.method,
-        effort=policy.effort,
-        details=outcome.details,
-        checks=verified.checks,
-    )
-
-
-def _warnings(conn: Connection, order: Order, snapshot: Snapshot, figures: Figures) -> list[str]:
+def _warnings(conn: Connection, order: Order, reading: prepare.Reading, figures: Figures) -> list[str]:
     warnings = [f"{check.detail}." for check in checks.of_privileges(conn, order.name) if not check.passed]
-    if not snapshot.key:
+    if not reading.snapshot.key:
         warnings.append(
-            "The source has no primary key, so it cannot be released again once it changes. "
+            "The source has no primary key, so its rows are followed from release to release by their content. "
             'If some columns identify a row, add them to the policy as key = ["..."].'
         )
-    if figures.rows_suppressed > order.policy.max_suppression * snapshot.rows + 1e-9:
+    elif reading.update and reading.update.match.by_content:
+        warnings.append("The keys have been given out anew, so the rows were recognised by their content.")
+    if figures.rows_suppressed > order.policy.max_suppression * reading.snapshot.rows + 1e-9:
         warnings.append(
             f"{figures.rows_suppressed:,} rows are suppressed, more than max_suppression allows in a first release. "
-            "Rows are held back where others left or changed, so that two releases cannot be compared to expose them. "
-            "The policy's spare lets new classes lose rows without that."
+            "A row is held back if its labels may not follow it, or if it would expose a person's repeated value."
         )
     return warnings

@@ -6,7 +6,8 @@ from pg_anon.db import sessions
 from pg_anon.db.catalog import log
 from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Dsn, connect, lock, require_writable
-from pg_anon.db.release import checks, publication, storage
+from pg_anon.db.release import checks, publication
+from pg_anon.db.release.vacuum import private_tables, vacuum
 from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import Diversity
@@ -72,12 +73,14 @@ def withdraw(dsn: Dsn, name: str) -> Withdrawal:
     with open_catalog(dsn) as conn:
         require_writable(conn)
         with conn.transaction():
-            name = publication.require(conn, name).name
+            named = publication.require(conn, name)
+            name = named.part_of or named.name
             lock(conn, f"release {name}")
             published = publication.require(conn, name)
             publication.withdraw(conn, published)
             log.add_event(conn, published.release, "withdraw")
+            tables = private_tables(conn, name)
             dependents = publication.dependents(conn, published.relation)
         readers = sessions.still_reading(conn, [published.relation, published.storage])
-        storage.vacuum(conn, [published.storage])
+        vacuum(conn, tables)
     return Withdrawal(name, published.relation, dependents, readers)

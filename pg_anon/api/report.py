@@ -13,7 +13,8 @@ from pg_anon.columns import ORDERED, Array, Column
 from pg_anon.db.catalog import log
 from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn
-from pg_anon.db.release import checks, ledger, publication, review
+from pg_anon.db.release import checks, publication, review, series
+from pg_anon.db.release.labels import load_labels
 from pg_anon.db.source.relation import Source, open_source
 from pg_anon.db.source.snapshot import Rows, take_snapshot
 from pg_anon.db.source.validation import validate_against
@@ -22,7 +23,6 @@ from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.metrics.risk import source_risk
 from pg_anon.engine.metrics.utility import measure_utility
 from pg_anon.engine.series.identity import identify
-from pg_anon.engine.series.release import quasi_decisions
 from pg_anon.errors import UsageError
 from pg_anon.formats.files import replacing
 from pg_anon.policy.model import ColumnPolicy, Policy
@@ -34,6 +34,7 @@ from pg_anon.results.report import Comparison, HistoryEntry, Report, SizeBand, V
 from pg_anon.results.risk import Risk
 from pg_anon.results.utility import Utility
 from pg_anon.run.choose import load_hierarchies
+from pg_anon.run.stored import load_state
 
 SIZE_STEPS = (1, 1.2, 1.5, 2, 3, 5, 10, 100)  # times the smallest class: where each bar of the chart starts
 
@@ -104,7 +105,7 @@ def _size_bands(rows: Array, people: Array) -> tuple[SizeBand, ...]:
 def _compare(
     conn: Connection, published: publication.Publication, entry: log.LogEntry, policy: Policy, stages: Progress
 ) -> Comparison:
-    head = None if published.preview else ledger.head(conn, published.name)
+    head = None if published.preview else series.head(conn, published.name)
     try:
         with stages.stage("read"), conn.transaction(force_rollback=True):
             source = open_source(conn, policy.table, policy.query)
@@ -120,7 +121,9 @@ def _compare(
         risk = source_risk(rows.columns, policy, causes=False).whole
     if not risk.rows:
         return Comparison(changed=True, obstacle="The source is empty now.")
-    changed = risk.rows != sum(entry.figures[f"rows_{part}"] for part in ("published", "suppressed", "waiting"))
+    changed = risk.rows != sum(
+        entry.figures[f"rows_{part}"] for part in ("published", "suppressed", "waiting")
+    ) - entry.figures.get("rows_lingering", 0)
     if head and not changed:
         changed = identify(rows.columns, rows.keys, rows.unread).fingerprint != head.fingerprint
     found = Comparison(risk, None, tuple(name for name in source.columns if name not in policy.columns), changed)
@@ -138,19 +141,17 @@ def _utility(
     policy: Policy,
     source: Source,
     rows: Rows,
-    head: ledger.SeriesHead | None,
+    head: series.SeriesHead | None,
     stages: Progress,
 ) -> Utility:
     release = open_source(conn, published.relation)
     hierarchies, versions = load_hierarchies(conn, policy)
     if versions != entry.hierarchy_versions or not _same_types(policy, source, release, entry.requirement["quasi"]):
         raise UsageError("The labels no longer describe the source.")
-    labels = ledger.load_labels(conn, entry.id, entry.requirement["labelled"])
+    labels = load_labels(conn, entry.id, entry.requirement["labelled"])
     # At the release's steps and below its levels, so that what those cost shows.
-    steps = {
-        name: QuasiDecision(step=each.step) for name, each in quasi_decisions(head.settings if head else {}).items()
-    }
-    table = encode(rows.columns, without(policy, "level", "min_level"), hierarchies, steps, labels)
+    steps = {name: QuasiDecision(step=each.step) for name, each in (load_state(head).quasi if head else {}).items()}
+    table = encode(rows.columns, without(policy, "level", "min_level", "labels"), hierarchies, steps, labels)
     released = _read_release(conn, release, policy, stages)
     return measure_utility(table, rows.columns, released, labels, list(policy.having("sensitive")), policy.k)
 

@@ -5,7 +5,7 @@ import gc
 
 import click
 
-from pg_anon.cli import demo, hierarchy, inspect, policy, publish, releases
+from pg_anon.cli import demo, erase, hierarchy, inspect, policy, publish, releases
 from pg_anon.cli.options import dsn_option
 
 
@@ -32,6 +32,7 @@ def main(dsn: str | None) -> None:
 
 for command in (
     demo.demo,
+    erase.erase,
     hierarchy.hierarchy,
     inspect.plan,
     inspect.report,

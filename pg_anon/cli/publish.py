@@ -16,9 +16,8 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS_NAMED = 12
 NEXT_STEPS = """
-To release it, review the policy, apply it, and publish again:
-  pg-anon policy show {0} > policy.toml
-  pg-anon policy apply policy.toml    # or, to take the draft as it is: pg-anon policy approve {0}
+To release it, review the policy, and publish again:
+  pg-anon policy edit {0}    # or, to take the draft as it is: pg-anon policy approve {0}
   pg-anon publish --name {0} --grant ROLE"""
 
 
@@ -66,6 +65,7 @@ def print_release(release: "Release") -> None:
     if (release.number or 1) > 1:
         since = f"{release.rows_carried:,} carried over, {release.rows_new:,} new, {release.rows_waiting:,} waiting"
         lines.append(("series", f"{since}, {release.rows_gone:,} gone, {release.rows_held_back:,} held back"))
+        lines.append(("values", f"{release.rows_withheld:,} rows withheld, {release.rows_outdated:,} outdated"))
         loss += f", {release.loss_drift:+.4f} since the first release"
     achieved = [f"{name} = {figure:.4g}" for name in "lt" if (figure := getattr(release, name)) is not None]
     lines += [
@@ -90,6 +90,8 @@ def print_release(release: "Release") -> None:
         if isinstance(steps, list) and steps:
             click.echo()
             print_table(list(steps[0]), (map(_detail, step.values()) for step in steps))  # type: ignore[misc]
+    for advice in release.advice:
+        click.echo(f"Advice: {advice}")
     for warning in release.warnings:
         click.echo(f"Warning: {warning}", err=True)
     if release.preview:

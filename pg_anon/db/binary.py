@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from psycopg import Cursor
 from psycopg.adapt import Dumper
 from psycopg.postgres import types
 from psycopg.pq import Format
@@ -28,11 +29,11 @@ class _ArrayDumper(Dumper):
         return header.tobytes() + elements.tobytes()
 
 
-def execute_with_arrays(conn: Connection, query: Any, *params: Any) -> None:
+def execute_with_arrays(conn: Connection, query: Any, *params: Any) -> Cursor[Any]:
     """The query must cast each array parameter to its type."""
     cursor = conn.cursor()
     cursor.adapters.register_dumper(np.ndarray, _ArrayDumper)
-    cursor.execute(query, params)
+    return cursor.execute(query, params)
 
 
 def parse_array(sent: bytes, dtype: str) -> Array:

@@ -46,3 +46,10 @@ def output_columns(policy: Policy, kinds: Mapping[str, Kind]) -> list[OutputColu
             "Leave some out.",
         )
     return columns
+
+
+def former_output_names(output: list[OutputColumn], former_names: Mapping[str, str]) -> dict[str, str]:
+    """The name that each of a release's columns had before, given the former names of the source's columns."""
+    return {
+        name: former_names[source] + name.removeprefix(source) for name, source, _ in output if source in former_names
+    }

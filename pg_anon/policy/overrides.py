@@ -1,9 +1,13 @@
 """Copies of a policy: under a run's flags, or without what a reader must not see."""
 
+from collections.abc import Collection
 from typing import Any
+
+from msgspec.structs import replace
 
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import DEFAULT_L, ColumnPolicy, Policy
+from pg_anon.policy.privacy import models_of
 from pg_anon.policy.traits import traits_of
 from pg_anon.policy.validation import parse_policy
 
@@ -40,6 +44,28 @@ def tightened(policy: Policy, **flags: Any) -> Policy:
             if key in column:
                 column[key] = stricter(column[key], wanted)
     return parse_policy(settings)
+
+
+def is_stricter(policy: Policy, earlier: Policy) -> bool:
+    """Might a class that met the earlier policy's requirement fall short of this one's?"""
+    if policy.k > earlier.k or policy.person != earlier.person:
+        return True
+    shared = policy.having("sensitive").keys() & earlier.having("sensitive")
+    return any(models_of(policy.sensitive(name)) != models_of(earlier.sensitive(name)) for name in shared)
+
+
+def for_classes(policy: Policy, added: Collection[str], is_adopted: bool) -> Policy:
+    """The policy without the parts that bind each new cohort of a series, but not its older classes.
+
+    Args:
+        policy: Today's.
+        added: The sensitive columns that joined the series late. A whole class may withhold those.
+        is_adopted: Did the series begin before there was a `max_share`?
+    """
+    columns = {name: rule for name, rule in policy.columns.items() if name not in added}
+    if is_adopted:
+        columns |= {name: replace(rule, max_share=1) for name, rule in columns.items() if rule.role == "sensitive"}
+    return replace(policy, columns=columns)
 
 
 def without(policy: Policy, *keys: str) -> Policy:

@@ -8,16 +8,25 @@ from pg_anon.results.policy import DraftedPolicy
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figures:
-    """What the release log keeps of a release. Published, suppressed and waiting rows add up to the source's."""
+class RowCounts:
+    """Published, suppressed and waiting rows add up to the source's rows and the lingering ones."""
 
     rows_published: int
     rows_suppressed: int
-    rows_waiting: int  # new rows that cannot form a class yet
-    rows_carried: int  # published rows that were released before
-    rows_new: int
-    rows_gone: int
-    rows_held_back: int  # suppressed rows that were released before
+    rows_waiting: int = 0  # new rows that cannot form a class yet
+    rows_carried: int = 0  # published rows that were released before
+    rows_new: int = 0
+    rows_gone: int = 0  # rows of the last release that the source has lost since
+    rows_held_back: int = 0  # suppressed rows that were released before
+    rows_withheld: int = 0  # published rows with NULL in place of a sensitive or kept value
+    rows_outdated: int = 0  # published rows that the source no longer has, or no longer has like this
+    rows_lingering: int = 0  # those of the outdated rows that the source no longer has
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(RowCounts):
+    """What the release log keeps of a release."""
+
     classes: int
     k: int  # achieved, as are l and t; each is the worst over the sensitive columns, or None where none is asked for
     l: float | None
@@ -29,6 +38,7 @@ class Figures:
     effort: str
     details: dict[str, Any]
     checks: list[Check]
+    advice: list[str]  # on the settings that would suit this table better
 
 
 @dataclass(frozen=True, kw_only=True)

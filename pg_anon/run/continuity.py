@@ -1,57 +1,140 @@
-"""What would break a series is refused before the long work."""
+"""Which changes to its policy a series can take. Those that it cannot are refused before the long work."""
 
+import tomllib
 from typing import Any
 
-from pg_anon.columns import ORDERED
-from pg_anon.db.connection import Connection, lock
-from pg_anon.db.release import ledger
-from pg_anon.db.release.publication import Publication
+from pg_anon.columns import ORDERED, Kind
+from pg_anon.db.connection import Connection
+from pg_anon.db.release import series
+from pg_anon.db.release.series import SeriesHead
 from pg_anon.db.source.relation import Source
-from pg_anon.errors import SeriesError, UsageError
+from pg_anon.errors import SeriesError
 from pg_anon.hierarchy.kinds import Hierarchy, Prefixes, Tree
-from pg_anon.policy.model import Policy
+from pg_anon.policy.model import ColumnPolicy, Policy
+from pg_anon.policy.overrides import is_stricter
+from pg_anon.policy.traits import traits_of
+from pg_anon.policy.validation import parse_policy
+from pg_anon.run.choose import load_hierarchies
+
+FIXED_KEYS = [key for key, traits in traits_of(Policy).items() if traits.fixed_in_series]
+ROUNDING_KEYS = ("hierarchy", "step", "top", "bottom", "min_level", "level")
+WIDER_KINDS = {("quasi integer", "quasi decimal"), ("quasi integer", "quasi float")}
 
 
-def signature(policy: Policy, source: Source, hierarchies: dict[str, Hierarchy]) -> dict[str, Any]:
-    """What must stay the same throughout a series."""
+def last_policy(head: SeriesHead) -> Policy:
+    """The policy as the series' latest release ran it."""
+    return parse_policy(tomllib.loads(head.policy))
+
+
+def quasi_kinds(head: SeriesHead) -> dict[str, Kind]:
+    """The kind of each quasi-identifier of the latest release. Those that are not numbers or dates count as text."""
+    described = {name: text.split() for name, text in head.signature["columns"].items()}
+    return {name: [*words, "text"][1] for name, words in described.items() if words[0] == "quasi"}
+
+
+def judge_policy(conn: Connection, policy: Policy, source: Source) -> list[str]:
+    """What a policy that is about to be approved will do to the series of its name. See `judge_changes`."""
+    head = series.head(conn, policy.name or "")
+    if not head:
+        return []
+    hierarchies, _ = load_hierarchies(conn, policy)
+    return judge_changes(head, policy, source, signature(policy, source, hierarchies, head))
+
+
+def signature(
+    policy: Policy, source: Source, hierarchies: dict[str, Hierarchy], head: SeriesHead | None
+) -> dict[str, Any]:
+    """What a series stores about its policy and source, to judge the next release by."""
     columns = {}
     for name, rule in policy.columns.items():
-        kind, columns[name] = source.columns[name].kind, str(rule.role)
-        if rule.role == "quasi" and kind in ORDERED:
+        columns[name] = str(rule.role)
+        if rule.role == "quasi" and (kind := source.columns[name].kind) in ORDERED:
             on_tree = isinstance(hierarchies.get(rule.hierarchy or ""), Tree | Prefixes)
             columns[name] += f" {kind}{' on a tree' if on_tree else ''}"
-    # The ledger knows a row by how its key prints.
     key = ", ".join(f"{name} ({source.columns[name].kind})" for name in source.key_under(policy))
-    return {"method": policy.method, "key": key or "none", "columns": columns}
+    dropped = dict(head.signature.get("dropped", {})) if head else {}
+    if head:
+        staying = policy.former_names(head.signature["columns"]).values()
+        dropped |= {name: was.split()[0] for name, was in head.signature["columns"].items() if name not in staying}
+    return {name: getattr(policy, name) for name in FIXED_KEYS} | {
+        "key": key or "none",
+        "columns": columns,
+        "dropped": dropped,
+    }
 
 
-def refuse_other_signature(name: str, earlier: dict[str, Any], now: dict[str, Any]) -> None:
-    changes = [f"its {it} was {earlier[it]} and is {now[it]}" for it in ("method", "key") if earlier[it] != now[it]]
-    for column in sorted(earlier["columns"].keys() | now["columns"].keys()):
-        if (was := earlier["columns"].get(column)) != now["columns"].get(column):
-            changes.append(f'column "{column}" was {was or "left out"} and is {now["columns"].get(column, "left out")}')
-    if changes:
-        raise SeriesError(
-            f'This release cannot continue the series "{name}", and the two could be intersected: '
-            f"{'; '.join(changes)}.",
-            "Put the policy back. If the table changed, give the policy a query with the earlier names and types.",
+def judge_changes(head: SeriesHead, policy: Policy, source: Source, now: dict[str, Any]) -> list[str]:
+    """Say what each change to the policy will do to the series, or refuse if it cannot take one.
+
+    Args:
+        head: The series.
+        policy: Today's.
+        source: Today's.
+        now: Their `signature`.
+    """
+    earlier, before = head.signature, last_policy(head)
+    former_names = policy.former_names(before.columns)
+    dropped = [name for name in before.columns if name not in former_names.values()]
+
+    def refuse(change: str, fix: str) -> SeriesError:
+        return SeriesError(f'The series "{head.name}" cannot take this change: {change}.', fix)
+
+    for key in FIXED_KEYS:
+        if earlier[key] != now[key]:
+            raise refuse(f"its {key} was {earlier[key]} and is {now[key]}", "Put the policy back.")
+    if earlier["key"] != now["key"] and head.store is None:
+        names = ", ".join(f'"{part.rpartition(" (")[0]}"' for part in earlier["key"].split(", "))
+        fix = "Publish once with no key." if earlier["key"] == "none" else f"Add key = [{names}] to the policy."
+        raise refuse(f"its key was {earlier['key']} and is {now['key']}", fix)
+
+    effects = [f'Column "{name}" is dropped.' for name in dropped]
+    for name, rule in policy.columns.items():
+        if name in former_names:
+            was, kind = earlier["columns"][former_names[name]], now["columns"][name]
+            if was != kind and (was, kind) not in WIDER_KINDS:
+                fix = "Put it back, or drop the column. If its type changed, cast it to the earlier one in a query."
+                raise refuse(f'column "{name}" was {was} and is {kind}', fix)
+            effects += _changed_column(name, former_names[name], before.columns[former_names[name]], rule, refuse)
+            continue
+        if (role := now["dropped"].get(name, rule.role)) != rule.role and "person" not in (role, rule.role):
+            raise refuse(
+                f'column "{name}" was released as {role}, and is {rule.role}', "Keep its role, or leave it out."
+            )
+        vanished = [old for old in dropped if old not in source.columns and before.columns[old].role == rule.role]
+        if vanished and rule.role in ("sensitive", "keep"):
+            raise refuse(
+                f'column "{vanished[0]}" is gone and "{name}" is new, and showing it anew could expose who has changed',
+                f'If it was renamed, add renamed_from = "{vanished[0]}". If not, publish once without either.',
+            )
+        effects.append(_added_column(name, rule, policy, name in now["dropped"], refuse))
+    if is_stricter(policy, before):
+        effects.append("The requirement changes. Classes that fall short of it merge, and none is ever split.")
+    if policy.outdated != before.outdated:
+        effects.append(f'From now on outdated = "{policy.outdated}". Values that are already withheld stay so.')
+    return effects
+
+
+def _changed_column(name: str, former: str, before: ColumnPolicy, rule: ColumnPolicy, refuse: Any) -> list[str]:
+    effects = [f'Column "{former}" is renamed to "{name}".'] if former != name else []
+    if all(getattr(before, key) == getattr(rule, key) for key in ROUNDING_KEYS):
+        return effects
+    if rule.role != "quasi":
+        raise refuse(
+            f'the {rule.role} column "{name}" is rounded in another way, so that nearly all its values would change',
+            "Put it back, or drop the column.",
         )
+    return [*effects, f'The labels of "{name}" widen where its new settings ask for that. None narrows.']
 
 
-def refuse_second_series(conn: Connection, name: str, source: Source, read_before: list[str]) -> None:
-    added = {oid: relation for oid, relation in source.relations.items() if relation not in read_before}
-    for relation in added.values():  # or two first releases at once would each miss the other
-        lock(conn, f"source {relation}")
-    if other := ledger.other_series_over(conn, name, added, read_before):
-        raise SeriesError(
-            f'The release "{other}" reads the same rows, and two groupings of them can be intersected.',
-            f'Publish "{other}" again instead.',
-        )
-
-
-def refuse_unsafe_preview(name: str, policy: Policy, before: Publication | None) -> None:
-    approve = f"Review it with `pg-anon policy show {name}`, then run `pg-anon policy approve {name}`."
-    if policy.grant:
-        raise UsageError("A preview cannot be granted: its policy is not approved.", approve)
-    if before and not before.preview and not before.withdrawn:
-        raise UsageError(f'The policy is not approved, and a preview would replace the release "{name}".', approve)
+def _added_column(name: str, rule: ColumnPolicy, policy: Policy, was_dropped: bool, refuse: Any) -> str:
+    if rule.role == "quasi":
+        if rule.level is not None or rule.max_level is not None:
+            raise refuse(f'the classes were formed without "{name}", so no level can bind it', "Use min_level alone.")
+        if policy.method == "full-domain" and rule.min_level is None:
+            raise refuse(f'full-domain has chosen its levels, and has none for "{name}"', "Give it a min_level.")
+        return f'Column "{name}" is added, as one label over each existing class.'
+    if rule.role not in ("sensitive", "keep"):
+        return f'Column "{name}" is added, and is not released.'
+    if was_dropped:
+        return f'Column "{name}" returns. It is NULL in the rows that have shown it before.'
+    return f'Column "{name}" is added. It is NULL wherever showing it in an existing row could expose someone.'

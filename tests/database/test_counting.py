@@ -18,7 +18,7 @@ def test_fewer_than_k_rows_are_refused(db, rows):
 def test_exactly_k_rows_are_one_class(db):
     create(db, "x int", range(10))
     release = publish(db, {"x": QUASI}, k=10)
-    assert (release.classes, release.k, class_sizes(db, "x")) == (1, 10, {("0-9",): 10})
+    assert (release.classes, release.k, class_sizes(db, "x")) == (1, 10, {("*",): 10})
 
 
 @pytest.mark.parametrize("max_suppression", [0, 0.5])
@@ -99,11 +99,11 @@ def test_partitions_are_counted_once(db):
     "tampering",
     [
         "DELETE FROM {0} WHERE tag = 1",
-        "UPDATE {0} SET x_low = x_low - 1 WHERE tag = 1",
+        "UPDATE {1} SET x = 'other' WHERE ctid = (SELECT min(ctid) FROM {1})",
         "UPDATE {0} SET s = 'a'",
         "INSERT INTO {0} SELECT * FROM {0} WHERE tag = 1",
         "DELETE FROM {0}",
-        "ALTER TABLE {0} RENAME s TO secret",
+        "ALTER TABLE anonymized.source RENAME s TO secret",
     ],
 )
 @pytest.mark.parametrize("form", ["view", "table"])
@@ -111,7 +111,8 @@ def test_a_tampered_release_fails_verify(db, cli, form, tampering):
     create(db, "x int, s text", [(n // 3, "abc"[n % 3]) for n in range(9)])
     publish(db, {"x": QUASI, "s": SENSITIVE, "tag": KEEP}, k=3, **{"as": form})
     assert cli("verify", "source").exit_code == 0
-    db.sql(tampering.format("anonymized.source"))
+    tables = ["anonymized.source"] * 2 if form == "table" else ["pganon.release_1_rows", "pganon.release_1_labels"]
+    db.sql(tampering.format(*tables))
     assert cli("verify", "source").exit_code == 1
     assert db.value("SELECT bool_and(passed) FROM pganon.verify('source')") is False
 
@@ -125,10 +126,10 @@ def test_a_view_pointed_at_the_source_fails_verify(db):
 
 def test_rows_that_fail_the_check_are_rolled_back(db):
     create(db, "x int", [1, 1, 1, 5, 5, 5])
-    publish(db, {"x": QUASI, "tag": KEEP}, k=3)
+    publish(db, {"x": QUASI, "tag": KEEP}, k=3, **{"as": "table"})
     db.sql(
-        f"""CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-            CREATE TRIGGER lose BEFORE INSERT ON {db.value("SELECT storage FROM pganon.publication")}
+        """CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+            CREATE TRIGGER lose BEFORE INSERT ON anonymized.source
             FOR EACH ROW WHEN (NEW.tag = 1) EXECUTE FUNCTION lose()"""
     )
     with pytest.raises(PrivacyError, match="k-anonymity: 2, against 3"):

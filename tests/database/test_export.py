@@ -10,6 +10,8 @@ import pytest
 
 import pg_anon
 
+ONE_MORE_ROW = "INSERT INTO pganon.release_1_rows SELECT * FROM pganon.release_1_rows LIMIT 1"
+
 
 def publish(db, kept=None, **settings):
     """Forty rows. `kept` has the SQL for each further column, in which n is the row's number."""
@@ -54,8 +56,8 @@ def test_both_formats_hold_the_views_rows_across_batches_and_are_logged(db, cli,
     rows = db.sql("TABLE anonymized.t")
     assert json.loads(cli("export", "t", "--output", tmp_path / "t.CSV", "--json").stdout)["rows"] == 40
     assert cli("export", "t", "--output", tmp_path / "t.bin", "--format", "parquet").exit_code == 0
-    assert [(int(row["degrees_low"]), row["note"]) for row in read_csv(tmp_path / "t.CSV")] == [
-        (row[1], row[3] or "") for row in rows
+    assert [(row["degrees_low"], row["note"]) for row in read_csv(tmp_path / "t.CSV")] == [
+        ("" if row[1] is None else str(row[1]), row[3] or "") for row in rows
     ]
     assert [tuple(row.values()) for row in pq.read_table(tmp_path / "t.bin").to_pylist()] == rows
     assert [event["done_by"] for event in exports(db)] == [db.name] * 2
@@ -81,7 +83,8 @@ def test_no_cell_or_header_is_a_formula(db, tmp_path):
     rows = read_csv(tmp_path / "t.csv")
     assert {row["'=cmd"] for row in rows} == set(written.values())
     assert all(float(row["change"]) < 0 and row["tiny"] == "-1e-30" for row in rows)
-    assert rows[0]["degrees"].startswith("'-19 to ") and rows[0]["degrees_low"] == "-19"
+    below_zero = [row for row in rows if row["degrees_high"].startswith("-") and row["degrees_low"]]
+    assert {row["degrees"] == f"'{row['degrees_low']} to {row['degrees_high']}" for row in below_zero} == {True}
 
 
 def test_text_that_a_spreadsheet_would_retype_is_pointed_out_or_marked(db, tmp_path):
@@ -152,7 +155,7 @@ def test_a_refusal_leaves_the_old_file(db, cli, tmp_path, state, exit_code):
         pg_anon.publish(db.dsn, table="t")
     else:
         publish(db)
-        pg_anon.withdraw(db.dsn, "t") if state == "withdrawn" else db.sql("INSERT INTO anonymized.t VALUES ('1', 1, 1)")
+        pg_anon.withdraw(db.dsn, "t") if state == "withdrawn" else db.sql(ONE_MORE_ROW)
     (path := tmp_path / "t.csv").write_text("old")
     assert cli("export", "t", "--output", path).exit_code == exit_code
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path] and not exports(db)
@@ -163,7 +166,7 @@ def test_the_rows_exported_are_the_rows_verified(db, tmp_path):
 
     def tamper(stage, done):
         if stage == "export" and done is None:
-            db.sql("INSERT INTO anonymized.t VALUES ('1', 1, 1)")
+            db.sql(ONE_MORE_ROW)
 
     pg_anon.export(db.dsn, "t", tmp_path / "t.csv", progress=tamper)
     assert (len(read_csv(tmp_path / "t.csv")), db.value("SELECT count(*) FROM anonymized.t")) == (40, 41)

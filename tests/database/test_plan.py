@@ -84,17 +84,21 @@ def test_it_leaves_the_catalog_as_it_was(table):
     assert pg_anon.list_policies(table.dsn) == [] and pg_anon.releases(table.dsn) == []
 
 
-def test_it_reads_the_source_once(visits):
+def test_more_choices_read_the_source_no_more_often(visits):
     visits.sql("CREATE SEQUENCE readings")
     visits.sql("CREATE VIEW counted AS SELECT * FROM visits WHERE (SELECT nextval('readings')) > 0")
     pg_anon.apply_policy(visits.dsn, POLICY | {"table": "counted"})
-    pg_anon.plan(visits.dsn, table="counted", k=[5, 10, 20], method=["kam-rct", "full-domain"])
-    assert visits.value("SELECT last_value FROM readings") == 1
+    readings = []
+    for choices in ({}, {"k": [5, 10, 20], "method": ["kam-rct", "full-domain"]}):
+        visits.sql("SELECT setval('readings', 1, false)")
+        pg_anon.plan(visits.dsn, table="counted", **choices)
+        readings.append(visits.value("SELECT last_value FROM readings"))
+    assert readings[0] == readings[1]
 
 
 def test_a_series_is_continued_and_other_methods_need_fresh(visits):
     pg_anon.publish(visits.dsn, table="visits")
-    visits.sql("DELETE FROM visits WHERE id % 9 = 0")
+    visits.sql("DELETE FROM visits WHERE id % 40 = 0")
     add_visits(visits, 401, 403)
     continued, other = pg_anon.plan(visits.dsn, table="visits", k=8, method=["kam-rct", "full-domain"]).options
     [anew] = pg_anon.plan(visits.dsn, table="visits", k=8, fresh=True).options

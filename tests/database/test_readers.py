@@ -14,7 +14,8 @@ from tests.support.clinic import COLUMNS, Clinic, K, eventually, is_true, narrow
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 DIGEST = "SELECT count(*), md5(string_agg(r::text, '' ORDER BY r::text)) FROM anonymized.visits r"
-WIDER = COLUMNS | {"person": {"role": "keep"}}
+STORAGE_TABLES = "SELECT count(*) FROM pg_tables WHERE tablename ~ '^(release|copy)_' OR schemaname = 'anonymized'"
+WIDER = COLUMNS | {"person": {"role": "keep", "accept": "Made up"}}
 NARROWER = {name: rule for name, rule in COLUMNS.items() if name != "sex"}
 
 
@@ -169,7 +170,7 @@ def test_an_open_reader_keeps_the_old_release_and_grants_comments_and_views_surv
         assert clinic.publish().number == 3
         assert reader.execute(DIGEST).fetchall() == analyst.sql(DIGEST)
     assert db.sql(comments) == [("ours", "in years")]
-    assert db.value("SELECT count(*) FROM pg_tables WHERE tablename ~ '^release_' OR schemaname = 'anonymized'") == 1
+    assert db.value(STORAGE_TABLES) == (3 if other_form["as"] == "table" else 2)
 
 
 def test_a_column_added_at_the_end_keeps_dependent_views(db):
@@ -236,11 +237,12 @@ def test_a_dropped_view_is_made_again_and_a_strangers_table_is_left_alone(db):
     db.sql("DROP TABLE anonymized.visits")
     clinic.publish()
     assert clinic.release() == before
-    assert db.value("SELECT count(*) FROM pg_tables WHERE tablename ~ '^release_'") == 1
+    assert db.value(STORAGE_TABLES) == 2
 
 
 def test_everything_works_under_a_publication_for_all_tables(db):
     db.admin("CREATE PUBLICATION everything FOR ALL TABLES")
+    pg_anon.init(db.dsn, replicated=True)
     clinic = Clinic(db, columns=COLUMNS | {"person": {"role": "person"}})
     for form in ("view", "view", "table"):
         clinic.add(20)

@@ -133,7 +133,7 @@ def test_a_source_that_changed_or_went(people, page, change, words, has_risk, ha
 
 def test_a_tampered_release_fails_and_gets_no_figures(people, cli, page):
     publish(people)
-    people.sql("UPDATE anonymized.people SET town = 'x' WHERE diagnosis = 'illness 1'")
+    people.sql("DELETE FROM pganon.release_1_rows WHERE diagnosis = 'illness 1'")
     assert cli("report", "people", "--output", page).exit_code == 1
     assert "Failed: do not share" in text_of(page) and "Risk before" not in text_of(page)
 

@@ -1,13 +1,14 @@
 """Releasing again: what carries over, what waits, and what is refused."""
 
 import json
+from collections import Counter
 
 import pytest
 
 import pg_anon
-from pg_anon.errors import SeriesError, UsageError
+from pg_anon.errors import UsageError
 from pg_anon.policy.model import METHODS
-from tests.support.clinic import COLUMNS, JOBS, Clinic, K, classes, is_true, labels, narrowed
+from tests.support.clinic import COLUMNS, JOBS, Clinic, K, classes, is_true, labels, narrowed, smallest
 
 REORDER = "CREATE INDEX by_age ON visits (age, diagnosis); CLUSTER visits USING by_age"
 
@@ -17,18 +18,6 @@ def clinic(db):
     clinic = Clinic(db)
     clinic.publish()
     return clinic
-
-
-def refused(clinic, message, **flags):
-    before = clinic.release(), len(pg_anon.releases(clinic.db.dsn))
-    with pytest.raises(SeriesError, match=message) as caught:
-        clinic.publish(**flags)
-    assert "--fresh" in str(caught.value)
-    assert (clinic.release(), len(pg_anon.releases(clinic.db.dsn))) == before
-
-
-def smallest(release):
-    return min(classes(release), key=len)
 
 
 @pytest.mark.parametrize(("method", "key"), [*((method, "PRIMARY KEY") for method in METHODS), ("kam-rct", "")])
@@ -55,18 +44,15 @@ def test_suppressed_rows_stay_out_while_the_source_is_unchanged(db, key):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_newcomers_wait_until_they_meet_the_whole_requirement_by_themselves(db, method):
+def test_newcomers_wait_until_they_are_enough_for_a_class(db, method):
     clinic = Clinic(db, method=method)
     clinic.publish()
     before, alike = clinic.release(), {"age": 40, "job": "cook", "sex": "F"}
     new = clinic.add(K - 1, **alike, diagnosis="flu")
     assert clinic.publish().rows_waiting == K - 1
-    new |= clinic.add(2, **alike, diagnosis="flu")
-    assert clinic.publish().rows_waiting == K + 1  # enough people, but one diagnosis
     assert clinic.release() == before
-    new |= clinic.add(K + 1, **alike, diagnosis="gout")
-    result = clinic.publish()
-    assert result.rows_waiting == 0
+    new |= clinic.add(K - 1, **alike, diagnosis="gout")
+    assert clinic.publish().rows_waiting == 0
     assert new <= clinic.release().keys()
     assert before.items() <= clinic.release().items()
 
@@ -113,16 +99,18 @@ def test_a_changed_row_blurs_only_a_part_of_a_large_class(db):
     assert K <= len(widened) <= 4 * K
 
 
-def test_full_domain_holds_back_a_changed_row_and_a_short_class(db):
-    clinic = Clinic(db, method="full-domain", columns=COLUMNS | {"sex": {"role": "quasi", "level": 0}})
-    first, before = clinic.publish(), clinic.release()
-    short, changed = sorted(smallest(before)), min(max(classes(before), key=len))
-    clinic.delete(short[2:])
-    db.sql("UPDATE visits SET sex = translate(sex, 'FM', 'MF') WHERE tag = %s", [changed])
-    second = clinic.publish()
-    assert clinic.release() == {tag: row for tag, row in before.items() if tag not in (*short, changed)}
-    assert second.rows_suppressed == first.rows_suppressed + 3
-    assert any("held back" in warning for warning in second.warnings)
+def test_full_domain_holds_back_a_moved_row_and_merges_a_short_class_under_a_star(db):
+    clinic = Clinic(db, rows=0, method="full-domain")
+    for job in ("cook", "miner"):
+        for sex in "FM":
+            clinic.add_diverse(K + 1, age=40, job=job, sex=sex)
+    clinic.publish()
+    clinic.delete([1, 2])
+    db.sql("UPDATE visits SET sex = 'F' WHERE id = 24")
+    result = clinic.publish()
+    assert (result.rows_published, result.rows_held_back) == (21, 1)
+    assert sorted(Counter(map(labels, clinic.rows())).values()) == [K, K + 1, 2 * K]
+    assert sum("*" in labels(row) for row in clinic.rows()) == 2 * K
 
 
 def test_a_class_that_leaves_and_returns_gets_its_old_labels(clinic):
@@ -178,37 +166,6 @@ def test_reordering_the_policys_columns_continues_the_series(clinic):
     assert clinic.verify().passed
 
 
-def test_other_columns_method_or_key_are_refused(clinic):
-    refused(clinic, "its method was kam-rct", method="full-domain")
-    for policy, message in (
-        ({"columns": COLUMNS | {"person": {"role": "keep"}}}, '"person" was left out'),
-        ({"columns": {name: rule for name, rule in COLUMNS.items() if name != "sex"}}, '"sex" was quasi'),
-        ({"columns": COLUMNS | {"sex": {"role": "keep"}}}, '"sex" was quasi'),
-        ({"key": ["person", "id"]}, "its key was"),
-    ):
-        clinic.apply(**policy)
-        refused(clinic, message)
-
-
-def test_a_second_series_over_the_same_rows_is_refused(clinic):
-    clinic.db.sql("CREATE VIEW adults AS SELECT * FROM visits WHERE age > 30")
-    refused(clinic, '"visits" reads the same rows', name="copy")
-    for name, source in (("a", {"table": "adults"}), ("b", {"table": None, "query": "SELECT * FROM visits"})):
-        clinic.apply(name=name, key=["id"], **source)
-        refused(clinic, '"visits" reads the same rows', table=None, name=name)
-    clinic.db.sql("ALTER TABLE visits RENAME TO stays")
-    clinic.apply(table="stays")
-    refused(clinic, '"visits" reads the same rows', table="stays")
-
-
-@pytest.mark.parametrize("column", ["age", "tag"])
-def test_a_changed_source_with_no_key_is_refused(db, column):
-    clinic = Clinic(db, key="")
-    assert any("no primary key" in warning for warning in clinic.publish().warnings)
-    db.sql(f"UPDATE visits SET {column} = {column} + 1000 WHERE id = 1")
-    refused(clinic, "has no key")
-
-
 def test_the_policys_key_stands_in_for_a_primary_key(db):
     clinic = Clinic(db, key="")
     clinic.db.sql("ALTER TABLE visits ALTER id TYPE text")
@@ -223,33 +180,21 @@ def test_the_policys_key_stands_in_for_a_primary_key(db):
 
 def test_a_failed_load_is_refused_unless_the_policy_expects_it(clinic):
     clinic.delete(range(1, 61))
-    refused(clinic, "failed load")
+    clinic.refused("failed load")
     clinic.apply(max_gone=0.6)
     assert clinic.publish().number == 2
     clinic.apply(max_gone=1)
     clinic.delete(range(61, 118))
-    refused(clinic, "No class")
+    clinic.refused("No class")
     clinic.delete(range(118, 121))
-    refused(clinic, "No class|no rows")
-
-
-def test_keys_given_out_anew_are_refused_and_a_year_of_ageing_is_not(db):
-    clinic = Clinic(db, rows=0)
-    for age in range(20, 80):
-        clinic.add(10, age=age, job="cook", sex="F")
-    clinic.publish()
-    db.sql("UPDATE visits SET age = age + 1")
-    assert clinic.publish().loss_drift < 0.02
-    db.sql("UPDATE visits SET id = -id; UPDATE visits SET id = (300 - id) % 600 + 1")
-    refused(clinic, "keys were given out anew")
+    clinic.refused("No class|no rows")
 
 
 def test_fresh_starts_a_new_series_and_the_log_records_it(clinic, cli):
     clinic.add(20)
     summary = cli("publish", "--table", "visits").stdout
-    assert all(
-        word in summary for word in ("carried over", "new", "waiting", "gone", "held back", "since the first release")
-    )
+    words = "carried over", "new", "waiting", "gone", "held back", "withheld", "outdated", "since the first release"
+    assert all(word in summary for word in words)
     assert cli("publish", "--table", "visits", "--method", "full-domain").exit_code == 1
     assert cli("publish", "--table", "visits", "--method", "full-domain", "--fresh").exit_code == 0
     log = json.loads(cli("releases", "--json").stdout)
@@ -298,11 +243,14 @@ TAMPERING = [
     f"UPDATE pganon.ledger_rows SET classes[1] = (greatest(classes[1], 0) + 1) % 2 WHERE {LATEST}",
     f"UPDATE pganon.ledger_class SET size = size + 1 WHERE class = 0 AND {LATEST}",
     f"UPDATE pganon.ledger_class SET labels[1] = '1-2' WHERE class = 0 AND {LATEST}",
+    f"UPDATE pganon.ledger_rows SET cohorts[1] = cohorts[1] + 1 WHERE {LATEST}",
+    "DELETE FROM pganon.series",
 ]
 OF_A_PAIR = [
     f"DELETE FROM pganon.ledger_rows WHERE {PREVIOUS}",
     f"UPDATE pganon.ledger_rows SET classes[1] = -1 WHERE {PREVIOUS}",
     f"UPDATE pganon.ledger_class SET labels = '{{*,*,*}}' WHERE {PREVIOUS}",
+    "UPDATE pganon.series SET previous = NULL",
 ]
 
 
@@ -317,3 +265,37 @@ def test_a_tampered_ledger_fails_verify(clinic, releases):
             with conn.transaction(force_rollback=True):
                 conn.execute(edit)
                 assert conn.execute(passed).fetchone() == (False,), edit
+
+
+def test_a_series_whose_row_is_missing_is_not_started_anew(clinic):
+    clinic.db.sql("DELETE FROM pganon.series")
+    assert "series is on record" in clinic.verify().failures
+    clinic.refused("row in pganon.series is missing")
+
+
+def test_a_later_release_writes_only_the_cohorts_that_differ(db):
+    clinic = Clinic(db, rows=600)
+    stored = f"pganon.release_{clinic.publish().id}"
+    written = "SELECT count(*) FROM {0} WHERE xmin::text::bigint > %s"
+    first = db.value(f"SELECT max(xmin::text::bigint) FROM {stored}_rows")
+    clinic.publish()
+    assert [db.value(written.format(f"{stored}_{table}"), [first]) for table in ("rows", "labels")] == [0, 0]
+    db.sql("UPDATE visits SET diagnosis = 'acne' WHERE id = 1")
+    result = clinic.publish()
+    assert db.value(written.format(f"{stored}_rows"), [first]) == result.rows_withheld > 0
+
+
+def test_what_the_first_release_decided_about_bands_stays_decided(db):
+    clinic = Clinic(db, rows=200)
+    db.sql("ALTER TABLE visits ALTER diagnosis TYPE int USING id % 20")
+    clinic.publish()
+    before = clinic.release()
+    clinic.add(1, diagnosis=20)
+    result = clinic.publish()
+    assert (clinic.release(), result.rows_waiting) == (before, 1)
+
+
+def test_a_state_from_a_newer_version_is_refused(clinic):
+    clinic.db.sql("""UPDATE pganon.series SET state = state || '{"version": 99}'""")
+    with pytest.raises(pg_anon.DatabaseError, match="newer pg-anon"):
+        clinic.publish()

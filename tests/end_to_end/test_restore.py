@@ -40,3 +40,19 @@ def test_verify_passes_and_the_series_continues_after_a_restore(own_server, tmp_
         etl.sql("CALL pganon.request_release('visits')")
         with pytest.raises(SeriesError, match="reads the same rows"):
             clinic.publish(name="copy")
+
+
+def test_a_series_over_a_materialized_view_survives_a_restore(own_server, tmp_path):
+    """A view that relies on a primary key is restored after the data, so nothing stored may refer to it."""
+    db = own_server.database()
+    clinic = Clinic(db)
+    db.sql("CREATE MATERIALIZED VIEW grouped AS SELECT visits.* FROM visits GROUP BY id")
+    clinic.apply(name="visits", table="grouped", key=["id"])
+    clinic.publish(table=None, name="visits")
+    before, dump = clinic.release(), tmp_path / "clinic.dump"
+    subprocess.run([own_server.bindir / "pg_dump", "--format=custom", "--file", dump, db.dsn], check=True)
+    clinic.db = restored = own_server.database()
+    restore = [own_server.bindir / "pg_restore", "--exit-on-error", "--no-owner", "--no-acl", "-d", restored.dsn, dump]
+    subprocess.run(restore, check=True)
+    assert clinic.publish(table=None, name="visits").number == 2
+    assert clinic.release() == before

@@ -5,11 +5,15 @@ import time
 from collections import Counter
 from functools import cache
 
+import pytest
+
 import pg_anon
+from pg_anon.errors import SeriesError
 
 K = 5
 JOBS = {"nurse": "care", "doctor": "care", "baker": "food", "cook": "food", "miner": "trade", "smith": "trade"}
 DIAGNOSES = ["asthma", "flu", "gout", "migraine", "stroke", "ulcer"]
+TWO_CLASSES_WORTH = (DIAGNOSES * 2)[: 2 * K]
 COLUMNS = {
     "age": {"role": "quasi"},
     "job": {"role": "quasi", "hierarchy": "job"},
@@ -31,8 +35,9 @@ class Clinic:
         pg_anon.save_hierarchy(self.db.dsn, "job", pg_anon.Tree(paths))
 
     def apply(self, **policy):
-        accept = "The tests that count people name the person column"
-        pg_anon.apply_policy(self.db.dsn, {"table": "visits", "k": K, "columns": COLUMNS, "accept": accept} | policy)
+        """The table is so small that most tests' changes would be too much drift."""
+        usual = {"table": "visits", "k": K, "columns": COLUMNS, "accept": "Tests count rows", "max_drift": 1}
+        pg_anon.apply_policy(self.db.dsn, usual | policy)
 
     def add(self, count, **fixed):
         """Insert random rows, and return their tags."""
@@ -45,6 +50,10 @@ class Clinic:
         )
         return set(tags)
 
+    def add_diverse(self, count, **fixed):
+        """Like `add`, with the diagnoses in turn."""
+        return {tag for row in range(count) for tag in self.add(1, **fixed, diagnosis=DIAGNOSES[row % len(DIAGNOSES)])}
+
     def insert(self, rows):
         with self.db.connect() as conn, conn.cursor().copy("COPY visits FROM STDIN") as copy:
             for row in rows:
@@ -56,17 +65,32 @@ class Clinic:
     def publish(self, **flags):
         return pg_anon.publish(self.db.dsn, **{"table": "visits", "jobs": 1} | flags)
 
+    def refused(self, message, **flags):
+        """Assert that the next release is refused with this message, and that nothing changes."""
+        before = self.rows(), len(pg_anon.releases(self.db.dsn))
+        with pytest.raises(SeriesError, match=message):
+            self.publish(**flags)
+        assert (self.rows(), len(pg_anon.releases(self.db.dsn))) == before
+
     def verify(self):
         return pg_anon.verify(self.db.dsn, "visits")
 
     def source(self):
         return self._by_tag("visits")
 
+    def rows(self):
+        """Every row of the release, in an order of their own."""
+        return [row for (row,) in self.db.sql("SELECT to_jsonb(r) FROM anonymized.visits r ORDER BY r::text")]
+
     def release(self):
+        """The rows whose tag is not withheld, by tag."""
         return self._by_tag("anonymized.visits")
 
     def _by_tag(self, relation):
-        return {row["tag"]: row for (row,) in self.db.sql(f"SELECT to_jsonb(r) FROM {relation} r ORDER BY tag")}
+        return {
+            row["tag"]: row
+            for (row,) in self.db.sql(f"SELECT to_jsonb(r) FROM {relation} r WHERE tag IS NOT NULL ORDER BY tag")
+        }
 
 
 def labels(row):
@@ -79,6 +103,28 @@ def classes(release):
     for tag, row in release.items():
         found.setdefault(labels(row), set()).add(tag)
     return list(found.values())
+
+
+def smallest(release):
+    return min(classes(release), key=len)
+
+
+def one_class(db, diagnoses, **policy):
+    """A clinic that has published a class of rows 1, 2, ... with these diagnoses, far from thirty other rows."""
+    clinic = Clinic(db, rows=0, **policy)
+    for diagnosis in diagnoses:
+        clinic.add(1, age=20, job="cook", sex="F", diagnosis=diagnosis)
+    clinic.add_diverse(30, age=70, job="miner", sex="M")
+    clinic.publish()
+    assert set(range(1, len(diagnoses) + 1)) in classes(clinic.release())
+    return clinic
+
+
+def cohort_of(db, tag):
+    """The tags of the rows that are dealt with this one. It looks into the private storage."""
+    rows = db.value("SELECT format('pganon.release_%s_rows', store) FROM pganon.release ORDER BY id DESC LIMIT 1")
+    query = f"SELECT tag FROM {rows} WHERE pganon_cohort = (SELECT pganon_cohort FROM {rows} WHERE tag = %s)"
+    return {tag for (tag,) in db.sql(query, [tag])}
 
 
 def extent(row):

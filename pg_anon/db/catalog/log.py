@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from psycopg.types.json import Jsonb
 
-from pg_anon.db.catalog.policies import StoredPolicy
 from pg_anon.db.connection import Connection, records, value
 from pg_anon.policy.model import Policy
 from pg_anon.policy.toml import policy_toml
@@ -28,7 +27,7 @@ class LogEntry:
     hierarchy_versions: dict[str, int]
     requirement: dict[str, Any]
     figures: dict[str, Any]
-    events: list[dict[str, Any]]  # exports and withdrawals
+    events: list[dict[str, Any]]  # exports, erasures and withdrawals
 
 
 def add(
@@ -36,7 +35,8 @@ def add(
     name: str,
     number: int | None,
     fresh: bool,
-    stored: StoredPolicy,
+    policy_name: str,
+    policy_version: int,
     policy: Policy,
     hierarchy_versions: dict[str, int],
     requirement: dict[str, Any],
@@ -46,8 +46,15 @@ def add(
         """INSERT INTO pganon.release
                (name, number, fresh, policy_name, policy_version, policy, hierarchy_versions, requirement)
            VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id""",
-        *(name, number, fresh, stored.name, stored.version, policy_toml(policy)),
+        *(name, number, fresh, policy_name, policy_version, policy_toml(policy)),
         *(Jsonb(hierarchy_versions), Jsonb(requirement)),
+    )
+
+
+def set_store(conn: Connection, release: int, store: int, first_cohort: int) -> None:
+    """Record where a release's rows are, and from which number on it dealt cohorts."""
+    conn.execute(
+        "UPDATE pganon.release SET store = $2, first_cohort = $3 WHERE id = $1", [release, store, first_cohort]
     )
 
 
@@ -64,7 +71,8 @@ def add_event(conn: Connection, release: int, action: str, detail: str | None = 
 def entries(conn: Connection, name: str | None = None) -> list[LogEntry]:
     """Oldest first."""
     query = """
-        SELECT r.*, ARRAY(
+        SELECT r.id, name, number, fresh, published_at, published_by, policy_name, policy_version, policy,
+               hierarchy_versions, requirement, figures, ARRAY(
                    SELECT to_jsonb(e) - '{id,release}'::text[] FROM pganon.event e WHERE release = r.id ORDER BY id
                ) AS events,
                CASE WHEN EXISTS (SELECT FROM pganon.event WHERE release = r.id AND action = 'withdraw') THEN 'withdrawn'

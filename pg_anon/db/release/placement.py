@@ -1,177 +1,207 @@
-"""Putting a release in place of the last one without disturbing its readers."""
+"""Putting a relation in place of the last one without disturbing its readers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from psycopg import errors
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
-from pg_anon.columns import Array
 from pg_anon.db.connection import Connection, lock, value
 from pg_anon.db.release import grants
+from pg_anon.db.release.comments import Comments, read_comments, write_comments
 from pg_anon.db.release.publication import dependents, find, is_ours, refuse_if_renamed
-from pg_anon.db.release.storage import TEMPLATE, Writer
-from pg_anon.db.source.relation import Source
+from pg_anon.db.release.store import create_table, describe_columns, fill_frozen
 from pg_anon.errors import DatabaseError, UsageError
 from pg_anon.policy.model import Policy
-from pg_anon.policy.output import OutputColumn
 
 LOCK_ATTEMPTS = 60
-TABLE_COMMENT = (
-    "Anonymized by pg-anon. Rows with the same generalized columns form a class of several people. "
-    "Bands of different classes may overlap, and some source rows may be left out."
-)
-COMMENTS = {
-    "label": "Generalized {0}: a value, a band or group that contains it, or * for any. NULL where it is unknown. "
-    "Labels can overlap, so the count for one is not the total for its range.",
-    "low": "The lowest that {0} can be in this row; NULL where there is no lower bound. "
-    "For sorting and filtering: counts and averages by it lean low.",
-    "high": "The highest that {0} can be in this row; NULL where there is no upper bound. "
-    "For sorting and filtering: counts and averages by it lean high.",
-    "value": "{0}, unchanged.",
-}
 
 
 class Placement:
-    """Where the next release goes. Made before the long work, so that it can refuse early."""
+    """Where one relation goes: a release, or something made from it. Call `plan`, then `show` or `copy`, then `finish`.
 
-    def __init__(self, conn: Connection, name: str, policy: Policy, output: list[OutputColumn], preview: bool) -> None:
-        self._conn, self._name, self._policy, self._output, self._preview = conn, name, policy, output, preview
+    It is made before the long work, so that it can refuse early.
+
+    Args:
+        conn: In the release's transaction.
+        name: The relation's name in the policy's schema.
+        policy: Gives the schema, and whether it is a view or a table.
+        comments: What to say about it and its columns.
+        preview: Is it for its owner alone?
+        part_of: The name of the release that it is made from, if it is not a release itself.
+    """
+
+    def __init__(
+        self,
+        conn: Connection,
+        name: str,
+        policy: Policy,
+        comments: Comments,
+        preview: bool,
+        part_of: str | None = None,
+    ) -> None:
+        self._conn = conn
+        self._name = name
+        self._policy = policy
+        self._comments = comments
+        self._preview = preview
+        self._part_of = part_of
         self.relation: str = value(conn, "SELECT format('%I.%I', $1::text, $2::text)", policy.schema, name)
         self.before = before = find(conn, name)
         if before:
             refuse_if_renamed(conn, before)
         self._old = before if before and is_ours(conn, before.relation, before.storage) else None
-        if self._exists(self.relation) and (self._old is None or self._old.relation != self.relation):
+        is_replaceable = self._old and self._old.relation == self.relation
+        exists = value(conn, "SELECT to_regclass($1) IS NOT NULL", self.relation)
+        if (exists and not is_replaceable) or (before and before.part_of != part_of):
             raise UsageError(
-                f"{self.relation} exists, and is not a release that pg-anon wrote.",
+                f"{self.relation} exists, and is not a release that pg-anon wrote for this policy.",
                 "Rename or drop it, or choose another --name.",
             )
-        self._swaps = self._extends = False
+        self.swaps = False
+        self._extends = False
+        self._renames: dict[str, str] = {}
 
-    def plan(self) -> None:
-        """Once TEMPLATE exists: can the rows be replaced in place, or must a new table be swapped in?"""
+    def plan(self, template: str, former_names: Mapping[str, str] | None = None) -> None:
+        """Decide whether the rows can be replaced in place, or new storage must be swapped in.
+
+        Args:
+            template: A table with the columns that the relation is to have.
+            former_names: The name that a column has in the relation now, where it is renamed.
+        """
+        self._template = template
         if not (old := self._old):
             return
-        now, wanted = self._columns(old.relation), self._columns(TEMPLATE)
-        is_view, wants_view = old.relation != old.storage, self._policy.form == "view"
-        stays = old.relation == self.relation and is_view == wants_view
-        fits = stays and now == wanted
+        wanted = describe_columns(self._conn, template)
+        names = {name for name, *_ in wanted}
+        self._renames = {was: name for name, was in (former_names or {}).items() if was != name and name in names}
+        now = [(self._renames.get(name, name), *rest) for name, *rest in describe_columns(self._conn, old.relation)]
+        is_view = old.relation != old.storage
+        stays = old.relation == self.relation and is_view == (self._policy.form == "view")
+        fits = stays and now == wanted and not self._renames
         self._extends = stays and is_view and now == wanted[: len(now)]
         in_the_way = [] if self._extends else dependents(self._conn, old.relation)
         if in_the_way and (old.preview or not fits):
             raise UsageError(
-                f"{old.relation} must be made anew, as it is a preview or its columns, form or schema change, "
+                f"{old.relation} must be made anew, as {_why_anew(old.preview, stays, now, wanted)}, "
                 f"and these views depend on it: {', '.join(in_the_way)}.",
                 "Drop them first, or keep the release as it was.",
             )
         # Deleted rows stay visible to an open snapshot, so a new grant would show it rows that it must not see.
-        self._swaps = not fits or old.preview or (old.withdrawn and not in_the_way)
+        self.swaps = not fits or old.preview or (old.withdrawn and not in_the_way)
 
-    def clear(self) -> None:
-        """DELETE and INSERT block no reader, and an open snapshot keeps the whole old release. TRUNCATE would not."""
-        if self._old and not self._swaps:
-            self._conn.execute(f"DELETE FROM {self._old.storage}".encode())
+    def show(self, view: str) -> str:
+        """Let readers see a private view. Returns the relation to verify."""
+        if self._old and self._old.storage != view:
+            self.swaps = True
+        return self._put(view)
 
-    def write(self, writer: Writer, release: int, classes: Array) -> str:
-        """Returns the relation to verify. Readers see nothing of it before the commit."""
-        self._create_schema()
-        if self._old and not self._swaps:
-            self.storage = self._old.storage
-            writer.insert(self.storage, release, classes)
-            return self.relation
-        self.storage = f"pganon.release_{release}"
-        if self._swaps and not self._preview:
-            writer.create_frozen(self.storage, release, classes)
+    def copy(self, query: Composable, release: int) -> str:
+        """Give readers a table of their own with the rows of a query. Returns the relation to verify."""
+        conn = self._conn
+        if self._old and not self.swaps:
+            table = self._old.storage
+            # DELETE blocks no reader, and an open snapshot keeps the whole old release. TRUNCATE would do neither.
+            conn.execute(f"DELETE FROM {table}".encode())
         else:
-            writer.create(self.storage)
-            writer.insert(self.storage, release, classes)
-        if self._swaps:
-            return self.storage  # replacing the view locks readers out, so that comes last
-        self._drop_abandoned_storage()
-        self._expose()
-        return self.relation
+            count = value(conn, "SELECT count(*) FROM pg_class WHERE relname LIKE $1", f"copy\\_{release}\\_%")
+            table = f"pganon.copy_{release}_{count + 1}"
+            create_table(conn, table, self._template, self._name)
+        if self.swaps and not self._preview:
+            fill_frozen(conn, table, query)
+        else:
+            conn.execute(SQL("INSERT INTO {} {}").format(SQL(table), query))
+        # Whoever may read a table may read its statistics, which would go on showing a value that was erased.
+        conn.execute(f"ANALYZE {table}".encode())
+        return self._put(table)
 
-    def finish(self, release: int, source: Source) -> None:
-        """The last step before the commit."""
-        if self._swaps:
+    def finish(self, release: int, sources: list[str]) -> None:
+        """The last step before the commit. `sources` names the relations that readers must not be able to read."""
+        if self.swaps:
             briefly(self._conn, self.relation, self._swap)
         if self._preview:
             self._conn.execute("CALL pganon._make_private($1)", [self.relation])
         self._conn.execute(
-            """INSERT INTO pganon.publication VALUES ($1, $2, $3, $4, $5::text[]) ON CONFLICT (name) DO UPDATE
+            """INSERT INTO pganon.publication VALUES ($1, $2, $3, $4, $5::text[], false, $6)
+               ON CONFLICT (name) DO UPDATE
                SET release = $2, relation = $3, storage = $4, sources = excluded.sources, withdrawn = false""",
-            [self._name, release, self.relation, self.storage, list(source.relations.values())],
+            [self._name, release, self.relation, self._storage, sources, self._part_of],
         )
+
+    def _put(self, storage: str) -> str:
+        self._storage = storage
+        self._create_schema()
+        if self.swaps:
+            return storage  # Replacing the relation locks readers out, so that comes last.
+        if not self._old:
+            if self.before:  # Someone dropped the view.
+                drop_copy(self._conn, self.before.storage)
+            self._expose({})
+        return self.relation
 
     def _swap(self) -> None:
         conn, old = self._conn, self._old
         assert old
         if self._extends:
-            conn.execute(f"CREATE OR REPLACE VIEW {self.relation} AS TABLE {self.storage}".encode())
-            conn.execute(f"DROP TABLE {old.storage}".encode())
-            self._comment(self._comments(self.relation))
+            for was, name in self._renames.items():
+                conn.execute(
+                    SQL("ALTER VIEW {} RENAME {} TO {}").format(SQL(old.relation), *map(Identifier, (was, name)))
+                )
+            conn.execute(f"CREATE OR REPLACE VIEW {self.relation} AS TABLE {self._storage}".encode())
+            drop_copy(conn, old.storage)
+            write_comments(conn, self.relation, "view", self._comments, read_comments(conn, self.relation))
             return
-        readers, comments = grants.readers(conn, old.relation), self._comments(old.relation)
+        readers, comments = grants.readers(conn, old.relation), read_comments(conn, old.relation)
         if old.relation != old.storage:
             conn.execute(f"DROP VIEW {old.relation}".encode())
-        conn.execute(f"DROP TABLE {old.storage}".encode())
+        drop_copy(conn, old.storage)
         self._expose(comments)
         grants.restore(conn, self.relation, self._policy.schema, readers)
 
-    def _expose(self, comments: dict[str | None, str] | None = None) -> None:
+    def _expose(self, earlier_comments: dict[str | None, str]) -> None:
+        conn = self._conn
         if self._policy.form == "view":
-            self._conn.execute(f"CREATE VIEW {self.relation} AS TABLE {self.storage}".encode())
-            self._conn.execute("CALL pganon._make_private($1)", [self.relation])
+            conn.execute(f"CREATE VIEW {self.relation} AS TABLE {self._storage}".encode())
+            conn.execute("CALL pganon._make_private($1)", [self.relation])
         else:
-            schema, table = Identifier(self._policy.schema), Identifier(self.storage.removeprefix("pganon."))
-            self._conn.execute(
-                SQL("ALTER TABLE pganon.{0} SET SCHEMA {1}; ALTER TABLE {1}.{0} RENAME TO {2}").format(
-                    table, schema, Identifier(self._name)
-                )
-            )
-            self.storage = self.relation
-        self._comment(comments or {})
-
-    def _comment(self, earlier: dict[str | None, str]) -> None:
-        """What people wrote stays; what we wrote follows the column's role."""
-        relation = SQL(self.relation)
-        kind, text = SQL(self._policy.form), earlier.get(None, TABLE_COMMENT)
-        statements = [SQL("COMMENT ON {} {} IS {}").format(kind, relation, text)]
-        for name, source, part in self._output:
-            ours = {comment.format(source) for comment in COMMENTS.values()}
-            text = earlier[name] if name in earlier and earlier[name] not in ours else COMMENTS[part].format(source)
-            statements.append(SQL("COMMENT ON COLUMN {}.{} IS {}").format(relation, Identifier(name), text))
-        self._conn.execute(SQL("; ").join(statements))
-
-    def _comments(self, relation: str) -> dict[str | None, str]:
-        query = """SELECT attname, description FROM pg_description
-                   LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
-                   WHERE (classoid, objoid) = ('pg_class'::regclass, $1::regclass)"""
-        return dict(self._conn.execute(query, [relation]).fetchall())
+            schema, table = Identifier(self._policy.schema), Identifier(self._storage.removeprefix("pganon."))
+            move = SQL("ALTER TABLE pganon.{0} SET SCHEMA {1}; ALTER TABLE {1}.{0} RENAME TO {2}")
+            conn.execute(move.format(table, schema, Identifier(self._name)))
+        write_comments(conn, self.relation, self._policy.form, self._comments, earlier_comments)
+        if self._policy.form == "table":
+            self._storage = self.relation
 
     def _create_schema(self) -> None:
+        conn, schema = self._conn, self._policy.schema
         exists = "SELECT true FROM pg_namespace WHERE nspname = $1"
-        if not value(self._conn, exists, self._policy.schema):
-            lock(self._conn, "schemas")
-            if not value(self._conn, exists, self._policy.schema):
-                self._conn.execute(SQL("CREATE SCHEMA {}").format(Identifier(self._policy.schema)))
-                self._conn.execute(
-                    "CALL pganon._make_schema_private(quote_ident($1)::regnamespace)", [self._policy.schema]
-                )
+        if not value(conn, exists, schema):
+            lock(conn, "schemas")
+            if not value(conn, exists, schema):
+                conn.execute(SQL("CREATE SCHEMA {}").format(Identifier(schema)))
+                conn.execute("CALL pganon._make_schema_private(quote_ident($1)::regnamespace)", [schema])
 
-    def _drop_abandoned_storage(self) -> None:
-        """Someone dropped the view."""
-        if self.before and is_ours(self._conn, self.before.storage, self.before.storage):
-            self._conn.execute(f"DROP TABLE {self.before.storage}".encode())
 
-    def _exists(self, relation: str) -> bool:
-        return value(self._conn, "SELECT to_regclass($1) IS NOT NULL", relation)
+def drop_copy(conn: Connection, storage: str) -> None:
+    """Drop storage that is one table. A store, which is a view, may still serve the series."""
+    is_table = value(conn, "SELECT relkind = 'r' FROM pg_class WHERE oid = to_regclass($1)", storage)
+    if is_table and is_ours(conn, storage, storage):
+        conn.execute(f"DROP TABLE {storage}".encode())
 
-    def _columns(self, relation: str) -> list[tuple[object, ...]]:
-        query = """SELECT attname, atttypid, atttypmod, attcollation FROM pg_attribute
-                   WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
-        return self._conn.execute(query, [relation]).fetchall()
+
+def _why_anew(is_preview: bool, stays: bool, now: list[tuple[object, ...]], wanted: list[tuple[str, str, int]]) -> str:
+    if is_preview:
+        return "it is a preview"
+    if not stays:
+        return "its form or schema changes"
+    by_name = {name: rest for name, *rest in wanted}
+    for name, *rest in now:
+        if name not in by_name:
+            return f'column "{name}" is dropped'
+        if by_name[name] != rest:
+            return f'column "{name}" changes from {rest[0]} to {by_name[name][0]}'
+    return (
+        "a table cannot gain or rename a column in place" if now == wanted[: len(now)] else "its columns change order"
+    )
 
 
 def briefly(conn: Connection, relation: str, change: Callable[[], None]) -> None:

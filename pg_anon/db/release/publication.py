@@ -17,10 +17,11 @@ class Publication:
     withdrawn: bool
     preview: bool
     policy_name: str
+    part_of: str | None  # the release that it is made from, if it is not a release itself
 
 
 def find(conn: Connection, name: str) -> Publication | None:
-    query = """SELECT p.name, release, relation, storage, withdrawn, number IS NULL AS preview, policy_name
+    query = """SELECT p.name, release, relation, storage, withdrawn, number IS NULL AS preview, policy_name, part_of
                FROM pganon.publication p JOIN pganon.release ON id = release WHERE p.name = $1"""
     return next((Publication(**row) for row in records(conn, query, name)), None)
 
@@ -31,6 +32,12 @@ def require(conn: Connection, name: str) -> Publication:
     if found := find(conn, name) or find(conn, known.get(name, "")):
         return found
     raise UsageError(f'There is no release named "{name}".', did_you_mean(name, known.values(), "Publish one first."))
+
+
+def parts(conn: Connection, name: str) -> list[Publication]:
+    """The relations that are made from a release."""
+    names = values(conn, "SELECT name FROM pganon.publication WHERE part_of = $1 ORDER BY name", name)
+    return [found for each in names if (found := find(conn, each))]
 
 
 def is_ours(conn: Connection, relation: str, storage: str) -> bool:
@@ -67,11 +74,21 @@ def refuse_if_renamed(conn: Connection, published: Publication) -> None:
 
 def withdraw(conn: Connection, published: Publication) -> None:
     """Revoking reaches even the snapshots that are already open."""
-    if published.relation == published.storage:  # a view is found from its storage, whatever it is called
+    for part in parts(conn, published.name):
+        withdraw(conn, part)
+    is_view = published.relation != published.storage
+    if not is_view:  # A view is found from its storage, whatever it is called.
         refuse_if_renamed(conn, published)
     if is_ours(conn, published.storage, published.storage):
-        views = dependents(conn, published.storage) if published.relation != published.storage else []
+        views = dependents(conn, published.storage) if is_view else []
         for relation in (published.storage, *views):
             conn.execute("CALL pganon._make_private($1)", [relation])
-        conn.execute(f"DELETE FROM {published.storage}".encode())
+        # A store shows nothing without its labels. Its values stay, as the series' record of what it last showed.
+        labels = value(conn, "SELECT to_regclass($1)::text", f"{published.storage}_labels") if is_view else None
+        conn.execute(f"DELETE FROM {labels or published.storage}".encode())
     conn.execute("UPDATE pganon.publication SET withdrawn = true WHERE name = $1", [published.name])
+
+
+def advance(conn: Connection, name: str, release: int) -> None:
+    """Note that a later release has been written, which readers do not get because this one is withdrawn."""
+    conn.execute("UPDATE pganon.publication SET release = $2 WHERE name = $1", [name, release])

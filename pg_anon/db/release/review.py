@@ -7,7 +7,6 @@ from psycopg.sql import SQL, Identifier
 
 from pg_anon.columns import NUMBERS, Array
 from pg_anon.db.connection import Connection, value, values
-from pg_anon.db.source import snapshot
 from pg_anon.db.source.relation import Source, open_source
 from pg_anon.db.source.snapshot import Snapshot
 
@@ -28,7 +27,7 @@ def unchanged_cells(conn: Connection, taken: Snapshot, rows: list[int]) -> dict[
     """The sensitive and kept values of a few rows, as text."""
     names = list(taken.policy.having("sensitive", "keep"))
     cells = [SQL("n - 1"), *(SQL("{}::text").format(taken.column(name)) for name in names)]
-    query = SQL("SELECT {} FROM {} WHERE n = ANY ($1::int[])").format(SQL(", ").join(cells), SQL(snapshot.TABLE))
+    query = SQL("SELECT {} FROM {} WHERE n = ANY ($1::int[])").format(SQL(", ").join(cells), taken.relation)
     found = conn.execute(query, [[row + 1 for row in rows]])
     return {row: dict(zip(names, texts, strict=True)) for row, *texts in found}
 

@@ -1,0 +1,60 @@
+"""SQL for single cells of a release: a label in its column's type, the key that sorts a value, and a value's hash."""
+
+from typing import Literal
+
+from psycopg.sql import SQL, Composable, Composed
+
+from pg_anon.db.source.relation import SourceColumn
+from pg_anon.db.source.time_zones import instant_bound
+from pg_anon.db.types import pg_type
+
+MICROSECONDS_A_DAY = 86_400_000_000
+MOST_SORT_KEYS = 100  # A select list has at most 1,664 entries, and each sort key takes one.
+
+
+def label(position: int) -> Composable:
+    """The label of the quasi-identifier at this position, from a row of ledger_class."""
+    return SQL('labels[{}] COLLATE "default"').format(position)
+
+
+def bound(part: Literal["low", "high"], position: int, column: SourceColumn, time_zone: str) -> Composable:
+    """One of its bounds, in the type of `column`."""
+    type_name = column.type
+    text = f"nullif(lows[{position}], '-Infinity')" if part == "low" else f"nullif(highs[{position}], 'Infinity')"
+    if column.kind == "date":
+        moment = f"date 'epoch' + {text}::int"
+    elif column.kind == "timestamp":
+        days = f"{text}::int8 / {MICROSECONDS_A_DAY} * interval '1 day'"
+        moment = f"timestamp 'epoch' + {days} + {text}::int8 % {MICROSECONDS_A_DAY} * interval '1 microsecond'"
+    else:
+        return SQL(f"{text}::{type_name}")
+    typed = SQL(f"CASE WHEN {text} LIKE '%Infinity' THEN {text}::{type_name} ELSE ({moment})::{type_name} END")
+    return instant_bound(typed, column, time_zone, part)
+
+
+def sort_keys(cells: list[Composable], type_names: list[str]) -> list[Composable]:
+    """What orders rows by their values. Two values tie only if they print alike."""
+    keys = [_sort_key(cell, name) for cell, name in zip(cells[:MOST_SORT_KEYS], type_names, strict=False)]
+    return [*keys, printed(cells[MOST_SORT_KEYS:])] if len(cells) > MOST_SORT_KEYS else keys
+
+
+def _sort_key(cell: Composable, type_name: str) -> Composable:
+    kind = pg_type(type_name).kind
+    if kind in ("integer", "date", "timestamp"):
+        return cell
+    if kind == "float":
+        return SQL("float8send({})").format(cell)
+    if type_name == "text" or type_name.startswith("character varying"):
+        return SQL('({}) COLLATE "C"').format(cell)
+    return printed([cell])
+
+
+def printed(cells: list[Composable]) -> Composed:
+    """One text that differs whenever a reader could tell two sets of these cells apart."""
+    return SQL('ROW({})::text COLLATE "C"').format(SQL(", ").join(cells))
+
+
+def mark(cell: Composable) -> Composed:
+    """A hash of how a value prints, which is never NULL and is the same in every encoding. The ledger stores it."""
+    digest = SQL("encode(sha256(convert_to(ROW({})::text, 'UTF8')), 'hex')").format(cell)
+    return SQL("('x' || left({}, 16))::bit(64)::int8").format(digest)

@@ -1,0 +1,13 @@
+"""What `erase` did."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Erasure:
+    name: str
+    relation: str
+    number: int  # An erasure is a release of its own in the series.
+    rows_erased: int
+    rows_withheld: int  # the other rows whose values this erasure withheld
+    withdrawn: bool  # Have readers nothing, because the release was withdrawn before or has no class left?
