@@ -16,14 +16,14 @@ from pg_anon.engine.grouping.repeat_companions import (
     Entries,
     find_repeats,
 )
-from pg_anon.engine.grouping.repeat_history import EarlierRows, sensitive_marks
+from pg_anon.engine.grouping.repeat_history import NO_MARK, EarlierRows, sensitive_marks
 from pg_anon.engine.grouping.repeat_regrouping import Regrouping
 from pg_anon.engine.grouping.repeat_units import split_around
 from pg_anon.engine.privacy.requirement import Requirement, SensitiveColumn
 from pg_anon.engine.rows import class_count, class_sizes, distinct_counts
 from pg_anon.errors import PrivacyError
 
-__all__ = ["EarlierRows", "guarded_columns", "protect_repeats", "sensitive_marks"]
+__all__ = ["NO_MARK", "EarlierRows", "guarded_columns", "protect_repeats", "sensitive_marks"]
 
 MOST_HELD_BACK = 0.2  # Beyond this share of all rows, a column that is constant for each person is refused.
 CONSTANT_SHARE = 0.9  # A column counts as constant if this share of the people with several rows have one value.
