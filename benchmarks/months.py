@@ -30,8 +30,11 @@ def simulate(db: Database, dataset: Dataset, leaving: float, settings: dict[str,
             "INSERT INTO source SELECT * FROM pool WHERE id - %s BETWEEN 1 AND %s", [start, ARRIVALS]
         ).rowcount
         last = pg_anon.publish(db.dsn, name=NAME)
-    left_out = (last.rows_suppressed + last.rows_waiting) / rows
-    return f"| {json.dumps(settings)} | {leaving:.1%} | {first.loss:.3f} | {last.loss:.3f} | {left_out:.1%} |"
+    missing, withheld, outdated = (
+        count / rows for count in (last.rows_suppressed, last.rows_withheld, last.rows_outdated)
+    )
+    losses = f"{first.loss:.3f} | {last.loss:.3f}"
+    return f"| {json.dumps(settings)} | {leaving:.1%} | {losses} | {withheld:.1%} | {outdated:.1%} | {missing:.1%} |"
 
 
 @click.command(help=__doc__)
@@ -41,7 +44,8 @@ def simulate(db: Database, dataset: Dataset, leaving: float, settings: dict[str,
 def main(data: Path, leaving: str, policy: tuple[str, ...]) -> None:
     adult = datasets.load(data, "adult")
     adult = adult.sample(len(adult.frame))
-    click.echo("| Policy | Deleted each month | Loss in month 1 | In month 12 | Rows left out |\n" + "|---" * 5 + "|")
+    click.echo("| Policy | Deleted each month | Loss in month 1 | In month 12 | Withheld | Outdated | Suppressed |")
+    click.echo("|---" * 7 + "|")
     with private_database(timeout=600) as db:
         db.load("pool", adult.frame, keyed=True)
         for settings in policy:

@@ -10,7 +10,7 @@ from pg_anon.engine import methods
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.cohorts import Cohorts, form_cohorts
 from pg_anon.engine.grouping.recoding import recoding_for
-from pg_anon.engine.grouping.repeat_history import EarlierRows
+from pg_anon.engine.grouping.repeats import EarlierRows
 from pg_anon.engine.pipeline import Job, find_too_alike
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, offset

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from pg_anon.columns import NO_CLASS, Array, Column
 from pg_anon.engine.grouping.cohort_split import Splitter
-from pg_anon.engine.grouping.repeat_history import sensitive_marks
+from pg_anon.engine.grouping.repeats import sensitive_marks
 from pg_anon.engine.privacy.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import class_count, compact, offset
 from pg_anon.engine.series.identity import mix

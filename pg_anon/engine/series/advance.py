@@ -14,7 +14,7 @@ from pg_anon.engine.encode.quasi import encode
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.cohorts import Cohorts
 from pg_anon.engine.grouping.recoding import recoding_for
-from pg_anon.engine.grouping.repeat_history import EarlierRows, sensitive_marks
+from pg_anon.engine.grouping.repeats import EarlierRows, sensitive_marks
 from pg_anon.engine.pipeline import Job, hold_to
 from pg_anon.engine.privacy.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import class_count, class_sizes

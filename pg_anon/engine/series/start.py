@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array, Column
-from pg_anon.engine.grouping.repeat_history import sensitive_marks
+from pg_anon.engine.grouping.repeats import sensitive_marks
 from pg_anon.engine.pipeline import Job, anonymize
 from pg_anon.engine.series import state as series_state
 from pg_anon.engine.series.identity import Identity, choose_lanes, person_numbers, trace_rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine.grouping.repeat_history import NO_MARK, sensitive_marks
+from pg_anon.engine.grouping.repeats import NO_MARK, sensitive_marks
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, class_sizes, renumber
 from pg_anon.engine.series.state import SeriesState
