@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -26,6 +26,7 @@ class StoredPolicy:
     policy: Policy
     approved: bool
     version: int
+    effects: list[str] = field(default_factory=list, compare=False)  # What approving it does to a running series.
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,9 @@ def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
     except UsageError:  # There is none yet, or it is broken.
         pass
     row = {
-        COLUMN_OF_KEY.get(field.encode_name, field.encode_name): getattr(policy, field.name)
-        for field in msgspec.structs.fields(policy)
-        if field.name != "columns"
+        COLUMN_OF_KEY.get(item.encode_name, item.encode_name): getattr(policy, item.name)
+        for item in msgspec.structs.fields(policy)
+        if item.name != "columns"
     } | {"approved": approved}
     conn.execute(
         SQL(

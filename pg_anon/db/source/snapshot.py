@@ -122,6 +122,8 @@ class Snapshot:
             return Wanted(self.column(name), "bigint")
         cell = present(self.column(name), column, rule.missing)
         text_type = "citext" if column.kind == "citext" else "text"
+        if rule.role == "quasi" and time_zones.is_shifted(column, self.policy.time_zone):
+            return Wanted(time_zones.local_time(cell, self.policy.time_zone), "timestamp without time zone")
         if rule.role == "quasi":
             return Wanted(cell, column.type if column.kind in ORDERED else text_type)
         if column.kind in NUMBERS:
