@@ -26,9 +26,9 @@ def test_no_command_leaves_anything_on_the_one_pooled_session(own_server, clinic
     db = clinic.db
     with pgbouncer(own_server, db, pool_size=1) as pooled:
         before, dsn = pooled.sql(SESSION), pooled.dsn
-        query = {"name": "asked", "query": "SELECT * FROM visits", "key": ["id"], "k": 5, "columns": COLUMNS}
+        query = {"name": "asked", "query": "SELECT * FROM visits", "key": ["id"]}
         for command in (
-            lambda: pg_anon.apply_policy(dsn, query),
+            lambda: pg_anon.apply_policy(dsn, query | {"k": 5, "accept": "Rows count", "columns": COLUMNS}),
             lambda: pg_anon.plan(dsn, name="asked", jobs=1),
             lambda: pg_anon.publish(dsn, table="visits", jobs=1),
             lambda: pg_anon.publish(dsn, table="visits", jobs=1),
