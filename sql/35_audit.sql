@@ -33,7 +33,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM pg_class, pg_roles WHERE pg_class.oid = relation AND pg_roles.oid = reader
 $$;
 
--- Readers of a release who can also read its source, its storage, or any private table of the catalog.
+-- Readers of a release, or of what is made from it, who can also read its source, its storage, or a private table.
 CREATE OR REPLACE FUNCTION pganon._audit(release_name text)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -50,8 +50,9 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                )))
     ), readers AS (
         SELECT DISTINCT reader.oid, rolname
-        FROM published, pganon._grantees(relation) grantee, pg_roles reader
-        WHERE CASE grantee WHEN 0 THEN rolcanlogin ELSE pganon._acts_as(reader.oid, grantee) END
+        FROM pganon.publication, pganon._grantees(to_regclass(relation)) grantee, pg_roles reader
+        WHERE release_name IN (name, part_of)
+          AND CASE grantee WHEN 0 THEN rolcanlogin ELSE pganon._acts_as(reader.oid, grantee) END
           AND NOT pganon._acts_as(reader.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'))
     ), granted AS MATERIALIZED (
         SELECT role.oid, private_table FROM private, pg_roles role

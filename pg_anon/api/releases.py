@@ -81,6 +81,6 @@ def withdraw(dsn: Dsn, name: str) -> Withdrawal:
             log.add_event(conn, published.release, "withdraw")
             tables = private_tables(conn, name)
             dependents = publication.dependents(conn, published.relation)
-        readers = sessions.still_reading(conn, [published.relation, published.storage])
+        readers = sessions.still_reading(conn, name)
         vacuum(conn, tables)
     return Withdrawal(name, published.relation, dependents, readers)

@@ -31,14 +31,15 @@ def blocking_reads(conn: psycopg.Connection[Any], relations: list[int] | None) -
     return _holders(conn, f"mode = 'AccessExclusiveLock' AND relation IN ({tables})", relations)
 
 
-def still_reading(conn: psycopg.Connection[Any], relations: list[str]) -> list[str]:
-    """The sessions whose open transaction has used one of `relations`, by their names.
+def still_reading(conn: psycopg.Connection[Any], release: str) -> list[str]:
+    """The sessions whose open transaction has used `release`, or anything that is made from it.
 
     A cursor or a prepared statement there reads on: a session notices a REVOKE only when it takes a new lock.
     """
-    tables = "SELECT to_regclass(name) FROM unnest($1::text[]) name"
+    tables = """SELECT to_regclass(listed) FROM pganon.publication p, unnest(ARRAY[p.relation, p.storage]) listed
+                WHERE $1 IN (p.name, p.part_of)"""
     is_client = "usename IS NOT NULL"  # Autovacuum holds locks too, and runs as no role.
-    return _holders(conn, f"granted AND {is_client} AND relation IN ({tables})", relations)
+    return _holders(conn, f"granted AND {is_client} AND relation IN ({tables})", release)
 
 
 def announce_wait(holders: list[str], timeouts: Timeouts) -> None:

@@ -63,11 +63,16 @@ class TestReadOnly:
         assert pg_anon.verify(read_only.dsn, table="visits", quasi=["sex"], sensitive=["diagnosis"], k=5).passed
         assert not pg_anon.verify(read_only.dsn, table="visits", quasi=["age", "job"], k=5).passed
 
+    def test_the_log_and_the_report_can_be_read(self, read_only):
+        assert [entry.number for entry in pg_anon.releases(read_only.dsn)] == [1]
+        assert pg_anon.report(read_only.dsn, "visits").verdict == "verified"
+
     def test_the_commands_that_write_say_read_only(self, read_only, cli, tmp_path):
         for command in (
             ["publish", "--table", "visits"],
             ["export", "visits", "--output", tmp_path / "visits.csv"],
             ["withdraw", "visits"],
+            ["erase", "visits", "--key", 1],
             ["worker", "--once"],
             ["policy", "drop", "asked"],
         ):

@@ -152,6 +152,7 @@ def install_models_for_session(conn: Connection) -> str:
     """
     if not conn.is_read_only:
         scripts = [text for name, text in routines().items() if name.startswith("1") and "retired" not in name]
+        conn.execute("SET LOCAL check_function_bodies = off")  # A function may call one that comes later.
         conn.execute("\n".join(scripts).replace("pganon.", "pg_temp.").encode())
         return "pg_temp"
     stamp = """SELECT obj_description(c.oid, 'pg_class') FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
