@@ -1,5 +1,7 @@
 """Installing the catalog, and keeping policies in it."""
 
+from dataclasses import replace
+
 from pg_anon.db.catalog import install, policies
 from pg_anon.db.catalog.install import editing_catalog
 from pg_anon.db.catalog.policies import PolicyInfo, StoredPolicy
@@ -14,6 +16,7 @@ from pg_anon.policy.overrides import changed
 from pg_anon.policy.toml import PolicyLike, as_policy
 from pg_anon.results.policy import DraftedPolicy
 from pg_anon.run.choose import add_hierarchies, choose, draft_for, save_draft
+from pg_anon.run.continuity import judge_policy
 from pg_anon.run.guards import refuse_unsafe_policy
 
 
@@ -33,21 +36,22 @@ def init_sql(*, replicated: bool = False) -> str:
     return f"BEGIN;\n\n{install.script(replicated=replicated)}\nCOMMIT;\n"
 
 
-def apply_policy(dsn: Dsn, policy: PolicyLike) -> StoredPolicy:
-    """Store and approve a policy, unless the guards find that it does not fit the data.
+def apply_policy(dsn: Dsn, policy: PolicyLike, *, fresh: bool = False) -> StoredPolicy:
+    """Store and approve a policy, unless it does not fit the data, or its running series cannot take the change.
 
     Args:
         dsn: The database, as for `init`.
         policy: A TOML file's path, a mapping with the same keys, or a `Policy`.
+        fresh: Store a change that the series cannot take. The next `publish` then needs `fresh` too.
     """
     policy = as_policy(policy)
     if not policy.table and not (policy.query and policy.name):
         raise UsageError("The policy has no source.", 'Add table = "schema.table", or a query and a name.')
     with editing_catalog(dsn) as conn:
-        return _approve(conn, policy)
+        return _approve(conn, policy, fresh=fresh)
 
 
-def _approve(conn: Connection, policy: Policy) -> StoredPolicy:
+def _approve(conn: Connection, policy: Policy, *, fresh: bool) -> StoredPolicy:
     source = open_source(conn, policy.table, policy.query)
     validate_against(policy, source)
     add_hierarchies(conn, drafted_hierarchies(rule.hierarchy for rule in policy.columns.values()))
@@ -55,9 +59,9 @@ def _approve(conn: Connection, policy: Policy) -> StoredPolicy:
     if not policy.name and policies.exists(conn, source.default_name or ""):
         # This refuses a name that another table's policy has.
         choose(conn, policy.table, None, source.default_name)
-    return policies.save(
-        conn, changed(policy, name=policy.name or source.default_name, table=source.table), approved=True
-    )
+    policy = changed(policy, name=policy.name or source.default_name, table=source.table)
+    effects = [] if fresh else judge_policy(conn, policy, source)
+    return replace(policies.save(conn, policy, approved=True), effects=effects)
 
 
 def draft_policy(
@@ -101,10 +105,10 @@ def review_policy(dsn: Dsn, name: str) -> DraftedPolicy:
     return DraftedPolicy(policy, left_out, suggested)
 
 
-def approve_policy(dsn: Dsn, name: str) -> StoredPolicy:
-    """Approve the draft called `name` as it is, unless the guards find that it does not fit the data."""
+def approve_policy(dsn: Dsn, name: str, *, fresh: bool = False) -> StoredPolicy:
+    """Approve the draft called `name` as it is. The refusals, and `fresh`, are those of `apply_policy`."""
     with editing_catalog(dsn) as conn:
-        return _approve(conn, policies.load(conn, name).policy)
+        return _approve(conn, policies.load(conn, name).policy, fresh=fresh)
 
 
 def get_policy(dsn: Dsn, name: str) -> StoredPolicy:

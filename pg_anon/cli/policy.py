@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from pg_anon.db.catalog.policies import StoredPolicy
     from pg_anon.results.policy import DraftedPolicy
 
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Store a change that the series cannot take; the next publish then needs --fresh."
+)
+
 
 @click.command(cls=options.Command)
 @click.option("--sql", is_flag=True, help="Print the installation script, and connect to nothing.")
@@ -52,15 +56,16 @@ def policy() -> None:
 
 @policy.command()
 @click.argument("file", type=click.Path())
+@fresh_option
 @options.common
-def apply(dsn: str | None, as_json: bool, file: str) -> None:
+def apply(dsn: str | None, as_json: bool, file: str, fresh: bool) -> None:
     """Store and approve the policy in a TOML file.
 
     \b
     Example:
       pg-anon policy apply patients.toml
     """
-    _print_approval(pg_anon.apply_policy(dsn, file), as_json)
+    _print_approval(pg_anon.apply_policy(dsn, file, fresh=fresh), as_json)
 
 
 @policy.command()
@@ -98,8 +103,9 @@ def show(dsn: str | None, as_json: bool, name: str) -> None:
 
 @policy.command()
 @click.argument("name")
+@fresh_option
 @options.common
-def edit(dsn: str | None, as_json: bool, name: str) -> None:
+def edit(dsn: str | None, as_json: bool, name: str, fresh: bool) -> None:
     """Open a policy in $EDITOR, with its source's other columns as comments. Saving a change approves it.
 
     \b
@@ -122,7 +128,7 @@ def edit(dsn: str | None, as_json: bool, name: str) -> None:
         unchanged = f"Nothing was changed. `pg-anon policy approve {name}` approves a draft as it is."
         return print_json(pg_anon.get_policy(dsn, name)) if as_json else click.echo(unchanged)
     try:
-        stored = pg_anon.apply_policy(dsn, path)
+        stored = pg_anon.apply_policy(dsn, path, fresh=fresh)
     except PgAnonError as error:
         error.fix = f"{error.fix} Your edits are kept: correct them, then run `pg-anon policy apply {path}`."
         raise
@@ -149,15 +155,16 @@ def list_(dsn: str | None, as_json: bool) -> None:
 
 @policy.command()
 @click.argument("name")
+@fresh_option
 @options.common
-def approve(dsn: str | None, as_json: bool, name: str) -> None:
+def approve(dsn: str | None, as_json: bool, name: str, fresh: bool) -> None:
     """Approve a draft, so that its releases can be granted, exported and requested.
 
     \b
     Example:
       pg-anon policy approve patients
     """
-    _print_approval(pg_anon.approve_policy(dsn, name), as_json)
+    _print_approval(pg_anon.approve_policy(dsn, name, fresh=fresh), as_json)
 
 
 @policy.command()
@@ -175,7 +182,10 @@ def drop(dsn: str | None, as_json: bool, name: str) -> None:
 
 
 def _print_approval(stored: "StoredPolicy", as_json: bool) -> None:
-    print_json(stored) if as_json else click.echo(f'Policy "{stored.name}", version {stored.version}, is approved.')
+    if as_json:
+        print_json(stored)
+    else:
+        click.echo("\n".join([f'Policy "{stored.name}", version {stored.version}, is approved.', *stored.effects]))
 
 
 def print_draft(drafted: "DraftedPolicy") -> None:

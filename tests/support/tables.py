@@ -19,7 +19,7 @@ def create(db, columns, rows, table="source"):
 
 
 def publish(db, columns, table="source", fresh=True, **settings):
-    pg_anon.apply_policy(db.dsn, {"table": table, "k": 2, "columns": columns} | settings)
+    pg_anon.apply_policy(db.dsn, {"table": table, "k": 2, "columns": columns} | settings, fresh=fresh)
     return pg_anon.publish(db.dsn, table=table, fresh=fresh)
 
 
