@@ -91,6 +91,9 @@ BEGIN
                         pganon._counted(relation, asked."column", asked.missing, asked.edges));
         value_type := 'int4';
         harmless := 'value = -1';
+    ELSIF rule ->> 't' IS NOT NULL AND pganon._is_number(relation, asked."column") THEN
+        -- Floats sort quickly, and numbers that differ only past their 15th digit should not be a step apart.
+        value := format('(%s)::float8', value);
     END IF;
     exempt := pganon._is_listed('value', value_type, asked.exempt);
 END $$;

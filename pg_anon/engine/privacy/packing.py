@@ -1,7 +1,6 @@
 """Packing the models' hints into the arrays that kernels read."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -72,11 +71,12 @@ def ranking(column: SensitiveColumn) -> tuple[Array, Array]:
 
 def _strictest(hints: Sequence[Hint]) -> Hint:
     """The hint that asks for all of these. A column has at most one kind of l-diversity."""
-    return max(hints, key=lambda hint: hint.l, default=Hint())._replace(
-        t=min((hint.t for hint in hints if hint.t is not None), default=None),
-        ceiling=reduce(np.minimum, (hint.ceiling for hint in hints), 1.0),
-        floor=reduce(np.maximum, (hint.floor for hint in hints), 0.0),
-    )
+    joint = max(hints, key=lambda hint: hint.l, default=Hint())
+    for hint in hints:
+        joint = joint._replace(
+            ceiling=np.minimum(joint.ceiling, hint.ceiling), floor=np.maximum(joint.floor, hint.floor)
+        )
+    return joint._replace(t=min((hint.t for hint in hints if hint.t is not None), default=None))
 
 
 def _share_limits(column: SensitiveColumn, hint: Hint) -> tuple[Array, Array]:
