@@ -1,6 +1,8 @@
 """Each privacy model, set three ways against itself: in the engine, in SQL and as its definition."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,11 @@ from psycopg.types.json import Jsonb
 
 import pg_anon
 from pg_anon.api.anonymize import read_frame
+from pg_anon.columns import NO_CLASS
+from pg_anon.engine.grouping.repair import drop_short
+from pg_anon.engine.methods import full_domain
 from pg_anon.engine.privacy.requirement import build_requirement
+from pg_anon.engine.rows import number_equal_rows
 from pg_anon.policy.model import METHODS
 from pg_anon.policy.privacy import MODELS, models_of
 from pg_anon.policy.requirement import sensitive_rules
@@ -17,6 +23,7 @@ from pg_anon.policy.validation import parse_policy
 from tests.support.databases import Database
 from tests.support.definitions import distance, majority, satisfies
 from tests.support.tables import QUASI, SENSITIVE
+from tests.support.tasks import task_for
 
 RULES = {
     "distinct": {"l": 3, "max_share": 1},
@@ -153,3 +160,24 @@ def test_every_method_satisfies_every_model(method, effort, harmless):
         released = pg_anon.anonymize(frame, policy | {"max_suppression": 0.05 if effort == "paper" else 0.01}, jobs=1)
         for _, values in released.groupby("age")["s"]:
             assert satisfies(values.tolist(), released["s"].tolist(), rule, majority(frame["s"]))
+
+
+@each_rule
+def test_full_domain_finds_the_best_levels(name):
+    solved = 0
+    for seed in range(24):
+        rule, _, groups = random_case(name, seed)
+        numbers, table = flat(groups)
+        frame = pd.DataFrame({"g": numbers, "h": numbers * 5 % 7, "s": pd.Series(table, dtype=object)})
+        task = task_for(frame, {"g": QUASI, "h": QUASI, "s": SENSITIVE | rule}, k=2, method="full-domain")
+        task = replace(task, may_suppress=len(frame) * (seed % 5) // 10)
+        losses = {}
+        for levels in product(*(range(axis.highest_level + 1) for axis in task.table.axes)):
+            coarse = task.table.coarsen(levels)
+            classes = drop_short(task.requirement, number_equal_rows(coarse.codes)[0])
+            if (classes == NO_CLASS).sum() <= task.may_suppress:
+                losses[levels] = coarse.loss(classes)
+        if losses:
+            assert losses[tuple(full_domain.group(task).levels)] == pytest.approx(min(losses.values()))
+            solved += 1
+    assert solved >= 6

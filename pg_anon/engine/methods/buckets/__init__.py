@@ -12,10 +12,11 @@ from pg_anon.engine.methods.buckets.weights import row_weights
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, compact
 
-IMPORTANT = 0.75  # rows from this quantile of the weights on are the important ones
+IMPORTANT = 0.75  # A row is important if its weight is at or above this quantile.
 
 
 def group(task: Task) -> Grouping:
+    """Group a task's rows. The repair runs here too, because the thesis's measures describe its result."""
     requirement = task.requirement
     weights = row_weights(requirement.sensitive_columns, task.policy.method == "personalized-buckets")
     if requirement.rows < requirement.k:
@@ -27,6 +28,7 @@ def group(task: Task) -> Grouping:
 
 
 def _measures(requirement: Requirement, classes: Array, weights: Array) -> dict[str, Any]:
+    """The three figures by which the thesis compares its methods."""
     shown = classes != NO_CLASS
     needed = class_count(classes) * max(requirement.k, *(sensitive.l for sensitive in requirement.sensitive_columns))
     return {

@@ -108,7 +108,7 @@ def donors(quota: Quota, bands: Array, classes: Array, leftover: Array) -> Array
     Every group meets them itself, so one that is taken for one band does no harm to another.
     """
     sizes = class_sizes(classes, class_count(classes))
-    taken = np.append(np.zeros(len(sizes), bool), False)
+    taken = np.zeros(len(sizes) + 1, bool)  # The extra entry is read for NO_CLASS.
     for column in np.flatnonzero(quota.ratio):
         codes, ratio = bands[:, column], quota.ratio[column]
         filled = class_sizes(classes[codes >= 0], len(sizes))

@@ -14,9 +14,9 @@ from pg_anon.engine.methods.buckets.growth import grow_block
 from pg_anon.engine.rows import class_count, offset
 
 GROUPS_PER_BLOCK = 128
-BLOCK_ROWS = (512, 2048)  # least and most, unless that is fewer groups than this:
-LEAST_GROUPS = 8
-REGROUPINGS = 3
+BLOCK_ROWS = (512, 2048)  # A block's size stays within these bounds,
+LEAST_GROUPS = 8  # unless it would then hold fewer groups than this.
+REGROUPINGS = 3  # So many rounds break up finished groups to make room for the rows that are left over.
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -24,12 +24,12 @@ def draw_groups(task: Task, weights: Array) -> Array:
     """[row]: its group, or NO_CLASS. `weights` says how much each row matters."""
     rows = _shuffle(task)
     rows = rows[thin(task.requirement.take(rows), weights[rows])]
-    spare = task.may_suppress - (len(weights) - len(rows))
+    may_suppress = task.may_suppress - (len(weights) - len(rows))
     classes = np.full(len(weights), NO_CLASS, np.int32)
     if len(rows):
         codes = task.table.codes.take(rows, axis=0)
         quota, bands = build_quota(task.requirement.take(rows))
-        classes[rows] = _group_all(task, codes, bands, weights[rows], quota, spare)
+        classes[rows] = _group_all(task, codes, bands, weights[rows], quota, may_suppress)
     return classes
 
 
@@ -45,9 +45,10 @@ def _shuffle(task: Task) -> Array:
     return np.argsort(keys)
 
 
-def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota, spare: int) -> Array:
+def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota, may_suppress: int) -> Array:
     """Rows that their block cannot place try again together, and then with the rows of groups that have room."""
-    classes, waiting = np.full(len(codes), NO_CLASS, np.int32), np.ones(len(codes), bool)
+    classes = np.full(len(codes), NO_CLASS, np.int32)
+    waiting = np.ones(len(codes), bool)
     for attempt in range(REGROUPINGS + 2):
         if attempt > 1:
             waiting |= donors(quota, bands, classes, waiting)
@@ -57,13 +58,15 @@ def _group_all(task: Task, codes: Array, bands: Array, weights: Array, quota: Qu
         waiting = classes == NO_CLASS
         if not waiting.any():
             return classes
-    if waiting.sum() > spare >= 0:  # one wide class, as the last way to stay within the limit
+    if waiting.sum() > may_suppress >= 0:  # One wide class is the last way to stay within the limit.
         classes[waiting | donors(quota, bands, classes, waiting)] = class_count(classes)
     return classes
 
 
 def _group_blocks(task: Task, codes: Array, bands: Array, weights: Array, quota: Quota) -> Array:
-    label_costs, size = task.table.label_costs, max(task.requirement.k, int(quota.l.max()))
+    """Cut the rows into blocks, and grow the groups of each."""
+    label_costs = task.table.label_costs
+    size = max(task.requirement.k, int(quota.l.max()))
     most_rows = max(int(np.clip(GROUPS_PER_BLOCK * size, *BLOCK_ROWS)), LEAST_GROUPS * size)
     pools = rows_by_pool(Table(task.table.axes, codes))
     blocks = Cutter(label_costs, codes, bands, quota, size).blocks(most_rows, pools)

@@ -9,7 +9,10 @@ from pg_anon.errors import UsageError
 
 
 def row_weights(sensitive_columns: list[SensitiveColumn], weigh_columns: bool) -> Array:
-    """[row]: the mean of its value weights, in which NULL weighs nothing."""
+    """[row]: the mean of its value weights, in which NULL weighs nothing.
+
+    With `weigh_columns`, that mean is weighted by each column's `weight`.
+    """
     columns = [(sensitive.rule.weight or 1) if weigh_columns else 1 for sensitive in sensitive_columns]
     return np.sum(
         [
@@ -29,11 +32,9 @@ def _ranges(sensitive: SensitiveColumn) -> Array:
 
 def _value_weights(sensitive: SensitiveColumn) -> Array:
     """[band]. By default a higher number matters more, and all categories matter alike."""
-    given, count, numeric = (
-        sensitive.rule.value_weights,
-        len(sensitive.values) if sensitive.edges is None else len(sensitive.edges) + 1,
-        sensitive.values.dtype.kind == "f",
-    )
+    given = sensitive.rule.value_weights
+    count = len(sensitive.values) if sensitive.edges is None else len(sensitive.edges) + 1
+    numeric = sensitive.values.dtype.kind == "f"
     if given is None:
         return np.arange(1, count + 1) / count if numeric else np.ones(count)
     if isinstance(given, list) != numeric:
@@ -54,7 +55,7 @@ def _value_weights(sensitive: SensitiveColumn) -> Array:
     values = sensitive.values.tolist()
     spellings = {value.strip().casefold() for value in values}
     for key in sorted(given.keys() - set(values)):
-        if key.strip().casefold() in spellings:  # any other value may just be absent this month
+        if key.strip().casefold() in spellings:  # Any other value may just be absent this month.
             raise UsageError(
                 f'The value_weights of column "{sensitive.name}" name "{key}", which no row holds.',
                 "Check its case and spaces.",

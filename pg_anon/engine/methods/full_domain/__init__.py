@@ -8,10 +8,11 @@ from pg_anon.engine.methods.full_domain.patent import climb
 from pg_anon.engine.methods.full_domain.search import Search
 from pg_anon.errors import PrivacyError
 
-MAX_EFFORT = 10  # times the search budget of `normal`
+MAX_EFFORT = 10  # The effort `max` has so many times the search budget of `normal`.
 
 
 def group(task: Task) -> Grouping:
+    """Choose a level for each column. The classes that fall short there are still in the result."""
     lattice = Lattice(task.table, task.requirement, task.may_suppress)
     details: dict[str, Any]
     if task.policy.effort == "paper":
@@ -34,5 +35,5 @@ def _no_levels(task: Task, top: Levels) -> PrivacyError:
         f"within max_suppression = {task.policy.max_suppression:g}.",
         f"Raise or remove level or max_level on {', '.join(capped)}, raise max_suppression, or lower k or l."
         if capped
-        else "Raise max_suppression, lower l, or use kam-rct, which can leave out single rows.",
+        else "Raise max_suppression or max_share, lower l, or use kam-rct, which can leave out single rows.",
     )

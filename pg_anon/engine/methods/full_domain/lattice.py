@@ -14,16 +14,20 @@ from pg_anon.engine.rows import number_equal_rows
 
 Levels = tuple[int, ...]
 
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # This is the multiplier of Fibonacci hashing.
 
 
 class Verdict(NamedTuple):
+    """What one choice of levels gives."""
+
     loss: float  # infinite where too many rows are left out, or where it is known not to beat the best
     penalty: float  # the least that suppression adds to the loss here and at all finer levels; may be infinite
     classes: int
 
 
 class Partition(NamedTuple):
+    """The classes at one choice of levels."""
+
     levels: Levels
     classes: Array  # [point]
     sizes: Array  # [class]: its rows
@@ -33,12 +37,23 @@ HOPELESS = Verdict(np.inf, np.inf, 0)
 
 
 def moved(levels: Levels, column: int, level: int) -> Levels:
+    """The same levels, but for one column."""
     return (*levels[:column], level, *levels[column + 1 :])
 
 
 class Lattice:
+    """Tests choices of levels on a table.
+
+    Args:
+        table: The quasi-identifiers.
+        requirement: What a class must satisfy, or else its rows are left out.
+        may_suppress: How many rows may be left out.
+    """
+
     def __init__(self, table: Table, requirement: Requirement, may_suppress: int) -> None:
-        self.axes, self.rows, self.k = table.axes, len(table), requirement.k
+        self.axes = table.axes
+        self.rows = len(table)
+        self.k = requirement.k
         self.may_suppress = min(may_suppress, self.rows - 1)
         self.bottom: Levels = (0,) * len(self.axes)
         self.top: Levels = tuple(max(axis.highest_level, 0) for axis in self.axes)
@@ -52,7 +67,7 @@ class Lattice:
         self.bands = [[axis.bands(level) for level in range(axis.height + 1)] for axis in self.axes]
 
         total = sum(axis.weight for axis in self.axes) * self.rows
-        # [column][level][cell]: what one row adds to the loss; and [column][level]: what all of them do
+        # cell_costs[column][level][cell] is what one row adds to the loss, and costs[column][level] what all rows do.
         self.cell_costs = [_costs(axis) * (axis.weight / total) for axis in self.axes]
         self.costs: list[list[float]] = [
             (costs * rows).sum(axis=1).tolist() for costs, rows in zip(self.cell_costs, self.cell_rows, strict=True)
@@ -77,36 +92,41 @@ class Lattice:
         self._focus = self._partition(levels) or self._whole
 
     def row_classes(self, levels: Levels) -> Array:
+        """[row]: its class, at levels that `judge` has accepted."""
         partition = self._partition(levels)
         assert partition
         return partition.classes[self.point_of_row]
 
     def judge(self, levels: Levels, to_beat: float = np.inf) -> Verdict:
-        if not (partition := self._partition(levels)):
+        """Test a choice of levels. The costlier models are skipped where the loss cannot get under `to_beat`."""
+        partition = self._partition(levels)
+        if not partition:
             return HOPELESS
         _, classes, sizes = partition
-        stands = sizes >= self.k
-        if sizes.sum(where=~stands) <= self.may_suppress:
-            self.tallies.test_monotone(classes, stands)
+        passed = sizes >= self.k
+        if sizes.sum(where=~passed) <= self.may_suppress:
+            self.tallies.test_monotone(classes, passed)
         cost = self.cost(levels)
-        loss = cost + (penalty := self._penalty(partition, stands))
+        penalty = self._penalty(partition, passed)
+        loss = cost + penalty
         if self.tallies.has_rest and penalty < np.inf:
             if loss >= to_beat and self.may_suppress:
                 return Verdict(np.inf, penalty, len(sizes))
-            self.tallies.test_rest(classes, stands, sizes, self.may_suppress)
-            loss = cost + self._penalty(partition, stands)
-            if loss == np.inf and not self.may_suppress:  # with every row released, every model is monotone
+            self.tallies.test_rest(classes, passed, sizes, self.may_suppress)
+            loss = cost + self._penalty(partition, passed)
+            if loss == np.inf and not self.may_suppress:
+                # The models are closed under union, so a class that fails here has a part that fails at finer levels.
                 return HOPELESS
         return Verdict(loss, penalty, len(sizes))
 
-    def _penalty(self, partition: Partition, stands: Array) -> float:
+    def _penalty(self, partition: Partition, passed: Array) -> float:
         """What leaving out the short classes adds to the loss."""
-        suppressed = int(partition.sizes.sum(where=~stands))
+        suppressed = int(partition.sizes.sum(where=~passed))
         if suppressed > self.may_suppress:
             return np.inf
         if not suppressed:
             return 0.0
-        points = _short_points(partition.classes, stands, suppressed)
+        points = _short_points(partition.classes, passed, suppressed)
         rows = self.point_rows[points]
         self._work += len(partition.classes) + 4 * len(points) * len(self.axes)
         shown = sum(
@@ -120,13 +140,14 @@ class Lattice:
         within = all(level <= coarser for level, coarser in zip(levels, self._focus.levels, strict=True))
         start = self._focus if within else self._whole
         most = min(self.rows // self.k + self.may_suppress, len(self.point_rows))
+        # A point's key is a number below `size`, with one digit for each column that is refined.
         keys, size = start.classes.astype(np.int64), len(start.sizes)
         for column, level in enumerate(levels):
             if level == start.levels[column]:
                 continue
             bands = self.bands[column][level]
             width = int(bands[-1]) + 1
-            if size * width >= 2**63:
+            if size * width >= 2**63:  # Another digit would overflow, so the keys are made dense first.
                 classes, sizes = _number(keys, size, self.point_rows, most)
                 if not len(sizes):
                     return None
@@ -146,6 +167,7 @@ def _costs(axis: Axis) -> Array:
 
 @kernel
 def _extend(keys: Array, width: int, bands: Array, cells: Array) -> None:
+    """Append each point's band to its key, as a digit of base `width`."""
     for point in range(len(keys)):
         keys[point] = keys[point] * width + bands[np.uint32(cells[point])]
 
@@ -156,8 +178,12 @@ def _number(keys: Array, size: int, rows: Array, most: int) -> tuple[Array, Arra
     bits = 1
     while 1 << bits < min(size, 4 * most):
         bits += 1
-    slots, mask = np.full(1 << bits, -1, np.int32), (1 << bits) - 1
-    classes, sizes, known = np.empty(len(keys), np.int32), np.zeros(most, np.int32), np.empty(most, np.int64)
+    # `slots` is a hash table with linear probing, or is indexed by the key itself where all keys fit.
+    slots = np.full(1 << bits, -1, np.int32)
+    mask = (1 << bits) - 1
+    classes = np.empty(len(keys), np.int32)
+    sizes = np.zeros(most, np.int32)
+    known = np.empty(most, np.int64)  # [class]: its key
     count = 0
     for point in range(len(keys)):
         key = slot = keys[point]
@@ -170,18 +196,22 @@ def _number(keys: Array, size: int, rows: Array, most: int) -> tuple[Array, Arra
             if count == most:
                 return classes, sizes[:0]
             group = slots[slot] = np.int32(count)
-            known[count], count = key, count + 1
+            known[count] = key
+            count += 1
         classes[point] = group
         sizes[np.uint32(group)] += rows[point]
     return classes, sizes[:count]
 
 
 @kernel
-def _short_points(classes: Array, stands: Array, most: int) -> Array:
-    points, count = np.empty(most, np.int32), 0
+def _short_points(classes: Array, passed: Array, most: int) -> Array:
+    """The points of the classes that failed, of which there are at most `most`."""
+    points = np.empty(most, np.int32)
+    count = 0
     for point in range(len(classes)):
-        if not stands[np.uint32(classes[point])]:
-            points[count], count = point, count + 1
+        if not passed[np.uint32(classes[point])]:
+            points[count] = point
+            count += 1
     return points[:count]
 
 

@@ -27,7 +27,7 @@ def climb(lattice: Lattice) -> tuple[Levels | None, list[dict[str, Any]]]:
 
 
 def _rank(lattice: Lattice, column: int, level: int) -> tuple[float, ...]:
-    """The criteria on the column as it now stands, smallest first."""
+    """The criteria on the column at its present level, each of which prefers the smallest."""
     counts = np.bincount(lattice.bands[column][level], lattice.cell_rows[column])
     counts = np.sort(counts[counts > 0])
     shares = counts / counts.sum()
@@ -35,6 +35,7 @@ def _rank(lattice: Lattice, column: int, level: int) -> tuple[float, ...]:
 
 
 def _deciding(ranks: list[tuple[float, ...]]) -> str:
+    """The first criterion on which the best column differs from the next best."""
     if len(ranks) == 1:
         return "only column left"
     return next(name for name, best, second in zip(CRITERIA, *ranks[:2], strict=True) if best != second)

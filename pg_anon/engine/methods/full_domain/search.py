@@ -10,23 +10,35 @@ from pg_anon.engine.methods.full_domain.lattice import Lattice, Levels, Verdict,
 # The budget counts work, not seconds, so that a bounded search gives the same levels on every machine.
 BASE_BUDGET = 4_000_000_000
 BUDGET_PER_POINT = 5_000
-STEP_WORK = 4_000  # Python's share of a step, for each column
-SMALL_LATTICE = 1_000_000  # up to here a proof is within reach, and exchanges would only delay it
-PROOF_EFFORT = 8  # times the budget, on a small lattice
+STEP_WORK = 4_000  # This is Python's share of a step, for each column.
+SMALL_LATTICE = 1_000_000  # Up to this size a proof is within reach, and exchanges would only delay it.
+PROOF_EFFORT = 8  # A small lattice gets so many times the budget.
+EXCHANGE_SHARE = 0.9  # Exchanges may spend this share of the budget.
+LEAST_SPLITTING = 0.01  # It keeps a step that splits no class from dividing by 0.
 TIE = 1e-12
 
 
 class Search:
+    """One search of a lattice.
+
+    Args:
+        lattice: Tests each choice of levels.
+        effort: A factor on the budget.
+        advance: Is told the share of the budget that is spent.
+    """
+
     def __init__(self, lattice: Lattice, effort: int, advance: Callable[[float], None]) -> None:
-        self.lattice, self.advance = lattice, advance
+        self.lattice = lattice
+        self.advance = advance
         self.is_small = prod(level + 1 for level in lattice.top) <= SMALL_LATTICE
-        effort *= PROOF_EFFORT if self.is_small else 1
+        if self.is_small:
+            effort *= PROOF_EFFORT
         self.budget = effort * (BASE_BUDGET + BUDGET_PER_POINT * len(lattice.point_rows))
         self.verdicts: dict[Levels, Verdict] = {}
         self.best: Levels | None = None
         self.loss = inf
         self.steps = 0
-        # [column][level]: the least cost at this level or above
+        # least[column][level] is the least cost at that level or above.
         self.least = [list(accumulate(costs[::-1], min))[::-1] for costs in lattice.costs]
 
     def run(self) -> bool:
@@ -39,11 +51,13 @@ class Search:
         return self._branch_and_bound()
 
     def _spent(self) -> float:
+        """The share of the budget that is spent, which is also reported as progress."""
         share = (self.lattice.work + self.steps * STEP_WORK * len(self.least)) / self.budget
         self.advance(min(share, 1))
         return share
 
     def _judge(self, levels: Levels, to_beat: float = inf) -> Verdict:
+        """Test some levels once, and keep them if they are the best so far."""
         if levels not in self.verdicts:
             self.steps += 1
             verdict = self.verdicts[levels] = self.lattice.judge(levels, to_beat)
@@ -54,19 +68,28 @@ class Search:
     def _descend(self, levels: Levels, frozen: int | None = None) -> Levels:
         """Keep taking the step down that saves most loss for the classes that it splits."""
         columns = [column for column in range(len(levels)) if column != frozen]
-        while (here := self._judge(levels)).loss < inf:
+        while True:
+            here = self._judge(levels)
+            if here.loss == inf:
+                break
             self.lattice.focus(levels)
             steps = []
             for column in columns:
                 finer = self._step_down(levels, column)
-                if finer and (there := self._judge(finer)).loss < here.loss:
-                    steps.append(((here.loss - there.loss) / (log(there.classes / here.classes) + 0.01), column, finer))
+                if finer is None:
+                    continue
+                there = self._judge(finer)
+                if there.loss < here.loss:
+                    splitting = log(there.classes / here.classes) + LEAST_SPLITTING
+                    steps.append(((here.loss - there.loss) / splitting, column, finer))
             if not steps:
                 break
-            levels, columns = max(steps)[2], [column for _, column, _ in steps]
+            levels = max(steps)[2]
+            columns = [column for _, column, _ in steps]  # A step that fails here is not tried further down.
         return levels
 
     def _step_down(self, levels: Levels, column: int) -> Levels | None:
+        """The next lower level of a column that costs less, if there is one."""
         costs = self.lattice.costs[column]
         cheaper = [level for level in range(levels[column]) if costs[level] < costs[levels[column]]]
         return moved(levels, column, cheaper[-1]) if cheaper else None
@@ -74,12 +97,13 @@ class Search:
     def _exchange(self, start: Levels) -> None:
         """Best first among the ends of descents: give up detail in one column, and spend it on the others."""
         top = self.lattice.top
-        heap, seen = [(0.0, start)], {start}
+        heap = [(0.0, start)]
+        seen = {start}
         while heap:
             levels = heappop(heap)[1]
             for column, level in enumerate(levels):
                 for higher in sorted({level + 1, top[column]}) if level < top[column] else ():
-                    if self._spent() > 0.9:
+                    if self._spent() > EXCHANGE_SHARE:
                         return
                     self.steps += 1
                     found = self._descend(self._descend(moved(levels, column, higher), column))
@@ -105,10 +129,10 @@ class Search:
                     heappush(heap, (cost + penalty, penalty, *part))
         return True
 
-    def _affordable(self, low: Levels, high: Levels, spare: float) -> Levels:
-        """Lower each column of `high` until it alone no longer costs `spare` more than at `low`."""
+    def _affordable(self, low: Levels, high: Levels, margin: float) -> Levels:
+        """Lower each column of `high` until it alone no longer costs `margin` more than at `low`."""
         return tuple(
-            next(level for level in range(last, first - 1, -1) if least[level] - least[first] < spare)
+            next(level for level in range(last, first - 1, -1) if least[level] - least[first] < margin)
             for least, first, last in zip(self.least, low, high, strict=True)
         )
 

@@ -138,7 +138,9 @@ def _tally(codes: Array, points: Array) -> Tally:
 
 @kernel
 def _count_codes(tally: Tally, classes: Array, count: int) -> Array:
-    distinct, last = np.zeros(count, np.int32), np.full(count, -1, np.int32)
+    """[class]: its different codes. The entries come in the order of the codes, so each change is a new one."""
+    distinct = np.zeros(count, np.int32)
+    last = np.full(count, -1, np.int32)
     for entry in range(len(tally.code)):
         group = classes[tally.point[entry]]
         distinct[group] += last[group] != tally.code[entry]
@@ -148,12 +150,16 @@ def _count_codes(tally: Tally, classes: Array, count: int) -> Array:
 
 @kernel
 def _gather(tally: Tally, classes: Array, starts: Array) -> tuple[Array, Array]:
-    codes, counts = np.full(starts[-1], -1, np.int32), np.zeros(starts[-1], np.int64)
+    """The codes and counts of `Histograms`, given its starts."""
+    codes = np.full(starts[-1], -1, np.int32)
+    counts = np.zeros(starts[-1], np.int64)
     places = starts.copy()
     for entry in range(len(tally.code)):
         group, code = classes[tally.point[entry]], tally.code[entry]
         place = places[group]
-        place += codes[place] != code and codes[place] != -1
-        codes[place], places[group] = code, place
+        if codes[place] != code and codes[place] != -1:
+            place += 1
+        codes[place] = code
+        places[group] = place
         counts[place] += tally.rows[entry]
     return codes, counts
