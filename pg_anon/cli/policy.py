@@ -112,9 +112,7 @@ def edit(dsn: str | None, as_json: bool, name: str, fresh: bool) -> None:
     Example:
       pg-anon policy edit patients
     """
-    from pg_anon.api.policies import review_policy
-
-    review = review_policy(dsn, name)
+    review = pg_anon.review_policy(dsn, name)
     before = review_toml(review.policy, review.left_out, review.suggested).encode()
     with tempfile.NamedTemporaryFile(prefix="pg-anon-", suffix=".toml", delete=False) as file:
         file.write(before)

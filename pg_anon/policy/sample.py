@@ -14,6 +14,7 @@ from pg_anon.policy import vocabulary
 from pg_anon.policy.vocabulary import TEXT_KINDS, WORDS, Concept
 
 SECONDS_IN_A_DAY = 86_400
+LARGEST = 1e100  # Numbers are kept within this and its inverse, so that their squares fit a float.
 MISSING = -1
 MANY_VALUES = 10
 
@@ -125,7 +126,9 @@ def _number(text: str) -> float:
         number = float(text)
     except ValueError:
         return math.nan
-    return number if math.isfinite(number) else math.nan
+    if not math.isfinite(number):
+        return math.nan
+    return 0.0 if abs(number) < 1 / LARGEST else max(-LARGEST, min(number, LARGEST))
 
 
 def _days(text: str) -> float:

@@ -3,11 +3,13 @@
 import hashlib
 import random
 import uuid
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 import pytest
 
 from pg_anon.errors import UsageError
+from pg_anon.policy.draft import draft
 from pg_anon.policy.guards import refuse_unsafe
 from pg_anon.policy.guards.identifiers import why_identifying
 from pg_anon.policy.validation import parse_policy
@@ -243,3 +245,30 @@ def test_repeated_people_show_in_their_dates_of_birth_where_there_is_no_key(pers
     assert not refusal(rows, dob="quasi")
     assert "Add the key of each person" in refusal(rows * 2, dob="quasi")
     assert not refusal(rows * 2, dob="quasi", accept="Made up")
+
+
+ODD = {
+    "integer": ["0", "-1", "9223372036854775807", "-9223372036854775808", "7"],
+    "float": ["NaN", "Infinity", "-Infinity", "1e308", "-1e308", "5e-324", "0", "2.5"],
+    "decimal": ["NaN", "Infinity", "9" * 200, "0.00", "-3.5"],
+    "date": ["infinity", "-infinity", "0044-03-15 BC", "12000-01-01", "0001-01-01", "9999-12-31", "2020-02-29"],
+    "timestamp": ["infinity", "2020-01-01 00:00:00+00", "1883-01-01 00:00:00+00:53:28", "0001-01-01 00:00:00"],
+    "text": ["", "?", "٣", "²", "9" * 200, "nan", "\n", "a"],
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(30))
+def test_odd_values_give_a_verdict_and_a_draft_without_a_warning(seed):
+    rng = random.Random(seed)
+    count = rng.choice([0, 1, 40, 200])
+    columns = []
+    for name in ("age", "dob", "zip", "a", "b", "c_id", "d"):
+        kind = rng.choice(list(ODD))
+        values = rng.sample([*ODD[kind], None], rng.randint(1, len(ODD[kind])))
+        columns.append(column(name, rng.choices(values, k=count), kind))
+    lines = {each.name: {"role": "quasi" if place < 3 else "keep"} for place, each in enumerate(columns)}
+    with suppress(UsageError):
+        refuse_unsafe(parse_policy({"k": 2, "columns": lines}), sample(*columns), None)
+    drafted = draft(sample(*columns))
+    assert drafted.columns.keys() | drafted.left_out.keys() == lines.keys()

@@ -142,9 +142,8 @@ def _solve(names: list[str], table: Array, quasi: Sequence[str], judged: Sequenc
     is_judged = np.array([name in judged for name in names], bool)
     if not is_judged.any() or is_judged.all():
         return
-    scaled = table / np.abs(table).max(axis=0)  # The square of a huge number would overflow.
     # The small addition keeps an exact formula from making the matrix singular.
-    correlation = np.corrcoef(scaled, rowvar=False) + 1e-9 * np.eye(len(names))
+    correlation = np.corrcoef(table, rowvar=False) + 1e-9 * np.eye(len(names))
     inverse = np.linalg.inv(correlation)
     others = np.flatnonzero(~is_judged)
     errors_without = np.diag(np.linalg.inv(correlation[np.ix_(others, others)])) ** -0.5
