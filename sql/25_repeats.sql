@@ -1,17 +1,20 @@
 -- People with several rows. The relation has the columns pganon_person and pganon_cohort, and the sensitive columns,
 -- which are NULL where withheld. Like the privacy models, these checks share no logic with the engine.
 
--- A WITH clause with three tables, in which a value is a number that follows its type's own equality:
+-- A WITH clause with three tables, in which a value is a number that follows its type's own equality. They cover
+-- the cohorts of the people who have several rows, one of them in a cohort from `from_cohort` on.
 --   shown   a row that has a value: person, cohort, value, harmless
 --   cells   the rows of each value in each cohort: cohort, value, harmless, n
 --   owned   the rows of each value that one person has in a cohort: person, cohort, value, harmless, n
 CREATE OR REPLACE FUNCTION pganon._owned_values(relation regclass, rule jsonb, from_cohort integer)
 RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($query$
-        WITH shown AS MATERIALIZED (
+        WITH several AS (
+            SELECT pganon_person FROM %1$s GROUP BY 1 HAVING count(*) > 1 AND max(pganon_cohort) >= %4$s
+        ), shown AS MATERIALIZED (
             SELECT person, cohort, dense_rank() OVER (ORDER BY value) AS value, coalesce(%3$s, false) AS harmless
             FROM (SELECT pganon_person AS person, pganon_cohort AS cohort, %2$s AS value FROM %1$s) r
-            WHERE cohort >= %4$s AND num_nulls(value) = 0
+            WHERE cohort IN (SELECT pganon_cohort FROM %1$s JOIN several USING (pganon_person)) AND num_nulls(value) = 0
         ), cells AS (
             SELECT cohort, value, harmless, count(*) AS n FROM shown GROUP BY cohort, value, harmless
         ), owned AS (
@@ -34,9 +37,9 @@ BEGIN
     EXECUTE pganon._owned_values(relation, rule, from_cohort) || $query$
         , repeats AS (
             SELECT * FROM (
-                SELECT *, sum(n) OVER whole AS total, count(*) OVER whole AS cohorts
+                SELECT *, sum(n) OVER whole AS total, count(*) OVER whole AS cohorts, max(cohort) OVER whole AS latest
                 FROM owned WHERE NOT harmless WINDOW whole AS (PARTITION BY person, value)
-            ) counted WHERE total > 1
+            ) counted WHERE total > 1 AND latest >= $1
         ), shared AS (
             SELECT repeats.person, repeats.value
             FROM repeats JOIN cells ON cells.cohort = repeats.cohort AND cells.n >= repeats.n
@@ -44,7 +47,7 @@ BEGIN
             HAVING count(*) = repeats.cohorts
         )
         SELECT min(remaining) FROM (SELECT count(*) AS remaining FROM shared GROUP BY person, value) each
-    $query$ INTO fewest;
+    $query$ INTO fewest USING from_cohort;
     RETURN fewest;
 END $$;
 
@@ -58,18 +61,20 @@ DECLARE
     crowded bigint;
 BEGIN
     EXECUTE pganon._owned_values(relation, rule, from_cohort) || $query$
-        , several AS (
-            SELECT cohort, count(*) AS n FROM shown WHERE person IS NOT NULL GROUP BY cohort, person HAVING count(*) > 1
+        , crowds AS (
+            SELECT cohort, count(*) AS n FROM shown
+            WHERE person IS NOT NULL AND cohort >= $1 GROUP BY cohort, person HAVING count(*) > 1
         ), others AS (
             SELECT cohort, sum(n) - coalesce(max(n) FILTER (WHERE NOT harmless), 0) AS n
-            FROM cells WHERE cohort IN (SELECT cohort FROM several) GROUP BY cohort
+            FROM cells WHERE cohort IN (SELECT cohort FROM crowds) GROUP BY cohort
         )
-        SELECT count(DISTINCT cohort) FROM several JOIN others USING (cohort) WHERE several.n > others.n
-    $query$ INTO crowded;
+        SELECT count(DISTINCT cohort) FROM crowds JOIN others USING (cohort) WHERE crowds.n > others.n
+    $query$ INTO crowded USING from_cohort;
     RETURN crowded;
 END $$;
 
--- Both checks, for each rule with an l above 1. Cohorts below `from_cohort` were formed without this rule, and are ignored.
+-- Both checks, for each rule with an l above 1. They judge the cohorts from `from_cohort` on, and each repeat that has a
+-- row in one of those together with its earlier cohorts.
 CREATE OR REPLACE FUNCTION pganon._check_repeats(relation regclass, sensitive jsonb, from_cohort integer DEFAULT 0)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -83,7 +88,7 @@ BEGIN
         required := rule ->> 'l';
         achieved := pganon._fewest_shared_values(relation, rule, coalesce(from_cohort, 0));
         passed := achieved IS NULL OR achieved >= required;
-        detail := CASE WHEN achieved IS NULL THEN 'nobody has a value twice' END;
+        detail := CASE WHEN achieved IS NULL THEN 'no new row repeats a value' END;
         RETURN NEXT;
 
         check_name := 'cohorts that one person crowds';
