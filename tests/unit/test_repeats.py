@@ -193,3 +193,20 @@ def test_a_column_that_is_constant_for_each_person_is_refused_if_much_would_be_h
     task = task_for(frame, chronic.COLUMNS | {"month": QUASI}, k=10, l=2)
     with pytest.raises(PrivacyError, match="belongs in a table with one row for each person"):
         release(task, np.zeros(len(frame)))
+
+
+def test_the_same_rows_move_and_are_held_back_in_any_order_of_the_source():
+    frame = chronic.visits(200)
+    task = task_for(frame, chronic.COLUMNS | {"month": QUASI}, k=10, l=2)
+    classes = LOCAL.new_classes(group, task, None)
+
+    def formed(rows):
+        part = task.take(rows)
+        return form_cohorts(
+            part.table, part.requirement, classes[rows], np.random.default_rng(0), recoding=LOCAL
+        ).classes
+
+    shuffled = np.random.default_rng(1).permutation(len(frame))
+    in_order = formed(np.arange(len(frame)))
+    assert (in_order != classes).any()
+    assert (formed(shuffled) == in_order[shuffled]).all()

@@ -19,7 +19,7 @@ from pg_anon.engine.grouping.repeats import EarlierRows, guarded_columns, protec
 from pg_anon.engine.jit import kernel
 from pg_anon.engine.privacy.constraints import Constraints, shortfall
 from pg_anon.engine.privacy.requirement import Requirement
-from pg_anon.engine.rows import class_count, class_sizes, compact, members, renumber
+from pg_anon.engine.rows import class_count, class_sizes, compact, members, number_equal_rows, renumber
 
 GROUP_SIZE = 2  # This many times k, since a group of just k would fall short at its first deletion.
 
@@ -60,13 +60,23 @@ def form_cohorts(
         PrivacyError: A sensitive column is constant for each person, and many rows would be held back.
     """
     classes = compact(classes)
-    splitter = Splitter(requirement, random)
-    cohorts = splitter.split(classes)
     if guarded_columns(requirement):
-        classes, cohorts = protect_repeats(
-            table, requirement, classes, cohorts, earlier=earlier, recoding=recoding, splitter=splitter, random=random
+        # Here chance decides what is released, so the same seed must draw the same rows however the source is ordered.
+        order = _order_by_content(table, requirement, classes)
+        protected = protect_repeats(
+            table.take(order), requirement.take(order), classes[order], random, earlier=earlier, recoding=recoding
         )
+        classes, cohorts = np.empty((2, len(order)), np.int32)
+        classes[order], cohorts[order] = protected
+    else:
+        cohorts = Splitter(requirement, random).split(classes)
     return Cohorts(classes, _form_groups(requirement, classes, cohorts, random), cohorts)
+
+
+def _order_by_content(table: Table, requirement: Requirement, classes: Array) -> Array:
+    assert requirement.person is not None
+    codes = [requirement.person, *(column.codes for column in requirement.sensitive_columns), classes]
+    return np.argsort(number_equal_rows(np.column_stack([table.codes, *codes]) + 1)[0], kind="stable")
 
 
 def _form_groups(requirement: Requirement, classes: Array, cohorts: Array, random: np.random.Generator) -> Array:

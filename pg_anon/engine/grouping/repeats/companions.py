@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine.grouping.repeat_keys import expand_runs, find_runs, frequencies, number_keys, pair, ranks, unpair
+from pg_anon.engine.grouping.repeats.keys import expand_runs, find_runs, frequencies, number_keys, pair, ranks, unpair
 from pg_anon.engine.privacy.requirement import SensitiveColumn
 from pg_anon.engine.rows import class_count, class_sizes
 

@@ -6,8 +6,8 @@ from hashlib import blake2b
 import numpy as np
 
 from pg_anon.columns import Array
-from pg_anon.engine.grouping.repeat_companions import Entries
-from pg_anon.engine.grouping.repeat_keys import number_keys
+from pg_anon.engine.grouping.repeats.companions import Entries
+from pg_anon.engine.grouping.repeats.keys import number_keys
 from pg_anon.engine.privacy.requirement import Requirement, SensitiveColumn
 
 NO_MARK = 0

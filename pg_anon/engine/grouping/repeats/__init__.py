@@ -11,14 +11,10 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.cohort_split import Splitter
 from pg_anon.engine.grouping.recoding import Recoding
-from pg_anon.engine.grouping.repeat_companions import (
-    NO_REPEAT,
-    Entries,
-    find_repeats,
-)
-from pg_anon.engine.grouping.repeat_history import NO_MARK, EarlierRows, sensitive_marks
-from pg_anon.engine.grouping.repeat_regrouping import Regrouping
-from pg_anon.engine.grouping.repeat_units import split_around
+from pg_anon.engine.grouping.repeats.companions import NO_REPEAT, Entries, find_repeats
+from pg_anon.engine.grouping.repeats.history import NO_MARK, EarlierRows, sensitive_marks
+from pg_anon.engine.grouping.repeats.regrouping import Regrouping
+from pg_anon.engine.grouping.repeats.units import split_around
 from pg_anon.engine.privacy.requirement import Requirement, SensitiveColumn
 from pg_anon.engine.rows import class_count, class_sizes, distinct_counts
 from pg_anon.errors import PrivacyError
@@ -40,26 +36,24 @@ def protect_repeats(
     table: Table,
     requirement: Requirement,
     classes: Array,
-    cohorts: Array,
+    random: np.random.Generator,
     *,
     earlier: EarlierRows | None,
     recoding: Recoding,
-    splitter: Splitter,
-    random: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """The classes and cohorts, changed until they keep the rule. A row that is held back has NO_CLASS in both.
+    """Classes and cohorts that keep the rule. A row that is held back has NO_CLASS in both.
 
     Args:
         table: The quasi-identifiers of the rows.
         requirement: Over the same rows, with a person column.
         classes: Each row's class, which satisfies the requirement, or NO_CLASS.
-        cohorts: As `splitter` formed them, without regard to repeats.
+        random: Must be unknown to readers.
         earlier: What the series has shown, or None in a first release.
         recoding: Says which rows may share a class, and repairs the classes that fall short.
-        splitter: Forms the final cohorts.
-        random: Must be unknown to readers.
     """
     assert requirement.person is not None
+    splitter = Splitter(requirement, random)
+    cohorts = splitter.split(classes)  # These trial cohorts take no notice of repeats.
     class_size = np.append(class_sizes(classes), 0)[classes]
     columns = guarded_columns(requirement)
     nothing = Entries(*np.empty((3, 0), np.int32))
@@ -73,13 +67,12 @@ def protect_repeats(
     kept, units = regrouping.run(classes)
     held_back = (classes != NO_CLASS) & (kept == NO_CLASS)
     for each, new, old in zip(repeats, news, olds, strict=True):
-        _refuse_if_constant(
-            each.column.name, new, old, int((held_back & (each.number != NO_REPEAT)).sum()), requirement.k
-        )
+        lost = int((held_back & (each.number != NO_REPEAT)).sum())
+        _refuse_if_constant(each.column.name, new, old, held_back=lost, k=requirement.k)
     return kept, split_around(units, kept, splitter, random)
 
 
-def _refuse_if_constant(name: str, new: Entries, earlier: Entries, held_back: int, k: int) -> None:
+def _refuse_if_constant(name: str, new: Entries, earlier: Entries, *, held_back: int, k: int) -> None:
     person, cohort, band = (np.concatenate(arrays) for arrays in zip(new, earlier, strict=True))
     rows = np.count_nonzero(cohort != NO_CLASS)
     if held_back <= max(MOST_HELD_BACK * rows, k):

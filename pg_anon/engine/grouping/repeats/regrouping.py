@@ -6,14 +6,10 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.cohort_split import Splitter
 from pg_anon.engine.grouping.recoding import Recoding
-from pg_anon.engine.grouping.repeat_companions import (
-    NO_REPEAT,
-    NO_ROW,
-    Repeats,
-)
-from pg_anon.engine.grouping.repeat_keys import frequencies, most_frequent, pair, ranks
-from pg_anon.engine.grouping.repeat_moves import Mover
-from pg_anon.engine.grouping.repeat_units import form_units
+from pg_anon.engine.grouping.repeats.companions import NO_REPEAT, NO_ROW, Repeats
+from pg_anon.engine.grouping.repeats.keys import frequencies, most_frequent, pair, ranks
+from pg_anon.engine.grouping.repeats.moves import Mover
+from pg_anon.engine.grouping.repeats.units import form_units
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, compact
 

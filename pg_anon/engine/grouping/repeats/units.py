@@ -4,7 +4,7 @@ import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.grouping.cohort_split import Splitter
-from pg_anon.engine.grouping.repeat_keys import ranks
+from pg_anon.engine.grouping.repeats.keys import ranks
 from pg_anon.engine.jit import inner, kernel
 from pg_anon.engine.rows import class_count, class_sizes, compact, renumber
 

@@ -12,13 +12,14 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.costs import LabelCosts, boxes, span_cost
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.merging import near_order
-from pg_anon.engine.grouping.repeat_keys import find_runs, number_keys, pair, ranks
+from pg_anon.engine.grouping.repeats.keys import find_runs, number_keys, pair, ranks
 from pg_anon.engine.jit import allocating_inner, inlined, inner, kernel
 from pg_anon.engine.privacy.constraints import Constraints, shortfall
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, class_sizes
 
 MOST_LOSS = 2.0  # The most that one move may add, where a row that shows nothing loses 1.
+REPAIR_LOSS = 1.5  # It may add this much more where holding the row back would leave its class short, to be merged.
 CANDIDATES = 256  # A row looks at this many rows with the value, from the classes that are nearest in `near_order`.
 CANDIDATES_PER_CLASS = 2
 TRIALS = 16  # It tries this many of the cheapest moves, since a move may leave a class short.
@@ -137,12 +138,14 @@ def _serve(costs: LabelCosts, constraints: Constraints, state: State, requests: 
     for request, row in enumerate(requests.row):
         holders = requests.holders[requests.start[request] : requests.end[request]]
         _price_candidates(costs, constraints, state, requests, classes_before, row, holders, prices)
+        has_spare_row = state.classes.size[classes[row]] > constraints.k
+        most = MOST_LOSS if has_spare_row else MOST_LOSS + REPAIR_LOSS
         for _ in range(TRIALS):
             best = 0
             for option in range(3 * len(holders)):
                 if prices[option] < prices[best]:
                     best = option
-            if prices[best] > MOST_LOSS:
+            if prices[best] > most:
                 break
             prices[best] = np.inf
             holder = holders[best // 3]
