@@ -117,6 +117,7 @@ BEGIN
     RETURN NEXT;
     IF passed THEN
         RETURN QUERY SELECT * FROM pganon._check_release(relation, published.release);
+        RETURN QUERY SELECT * FROM pganon._verify_estimates(name);
         RETURN QUERY SELECT * FROM pganon._name_overlaps(name);
         RETURN QUERY SELECT * FROM pganon._audit(name);
     END IF;

@@ -10,7 +10,7 @@ from pg_anon.columns import Array
 from pg_anon.db.catalog import log
 from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn, lock, require_writable
-from pg_anon.db.release import publication, series
+from pg_anon.db.release import estimates, publication, series
 from pg_anon.db.release.comments import release_comments
 from pg_anon.db.release.placement import Placement
 from pg_anon.db.release.series import SeriesHead
@@ -29,6 +29,7 @@ from pg_anon.run import write
 from pg_anon.run.choose import load_hierarchies
 from pg_anon.run.continuity import quasi_kinds
 from pg_anon.run.engine import Engine
+from pg_anon.run.estimates import donor_classes, remember_groups
 
 if TYPE_CHECKING:
     from pg_anon.engine.series.state import Series
@@ -89,12 +90,18 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
         placement = Placement(conn, name, policy, release_comments(output), preview=False) if is_readable else None
         if placement:
             placement.plan(TEMPLATE)
+        estimated = estimates.reopen(conn, policy, output, placement.relation) if placement else None
+        if estimated:
+            remember_groups(step, earlier.labels)
         requirement = dict(last.requirement, former_names={})
         origin = last.policy_name, last.policy_version
         release = log.add(conn, name, step.series.number, False, *origin, policy, versions, requirement)
         written = write.write(conn, release, step, writer, placement, is_preview=False)
+        if estimated:
+            estimated.carry_over(release, writer, written.store, *donor_classes(earlier.ledger, step.series.ledger))
     with stages.stage("verify"):
-        verified = write.verify(conn, written) if step.counts.rows_published else Verification.of([])
+        more = estimated.check(written.relation, release) if estimated else []
+        verified = write.verify(conn, written, *more) if step.counts.rows_published else Verification.of([])
     counts = replace(
         step.counts,
         rows_withheld=store.count_withheld(conn),
@@ -105,6 +112,8 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
     log.add_event(conn, release, "erase", f"{is_erased.sum()} rows")
     if placement:
         placement.finish(release, head.sources)
+        if estimated:
+            estimated.finish(release, head.sources)
     else:
         publication.withdraw(conn, published)
         publication.advance(conn, name, release)

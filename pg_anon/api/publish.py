@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pg_anon.db.catalog import log, policies
 from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn, lock, require_writable
-from pg_anon.db.release import checks, grants, publication, series
+from pg_anon.db.release import checks, estimates, grants, publication, series
 from pg_anon.db.release.comments import release_comments
 from pg_anon.db.release.placement import Placement
 from pg_anon.db.release.store import Store, drop_unused
@@ -24,6 +24,7 @@ from pg_anon.results.release import Figures, Release
 from pg_anon.run import overlap, prepare, write
 from pg_anon.run.choose import choose, draft_for, load_hierarchies, save_draft
 from pg_anon.run.engine import Engine
+from pg_anon.run.estimates import draw_estimates
 from pg_anon.run.guards import refuse_unsafe_policy
 
 if TYPE_CHECKING:
@@ -158,14 +159,22 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
     placement = Placement(conn, name, policy, release_comments(output), is_preview)
     if is_preview:
         _refuse_unsafe_preview(name, policy, placement.before)
+    estimated = (
+        estimates.EstimatedRelation(conn, policy, output, placement.relation, is_preview) if policy.estimates else None
+    )
 
     with stages.stage("read"), engine.loading():
         snapshot = prepare.take(conn, subject, engine)
         earlier_store = Store(head.store) if head and head.store else None
         writer = Writer(conn, policy, output, snapshot, earlier_store, subject.former_names)
         placement.plan(TEMPLATE, former_output_names(output, subject.former_names))
+        if estimated:
+            estimated.plan(source.columns, subject.former_names)
         reading = prepare.find_rows(conn, subject, prepare.read(conn, subject, snapshot, stages, is_preview))
     step = prepare.group(reading, snapshot.policy, subject, engine)
+    if estimated:
+        with stages.stage("estimate"):
+            drawn = draw_estimates(snapshot, reading.rows.columns, step, hierarchies)
 
     with stages.stage("write"):
         number = None if is_preview else step.series.number
@@ -173,6 +182,8 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         origin = order.stored.name, order.stored.version
         release = log.add(conn, name, number, fresh and not is_preview, *origin, policy, versions, requirement)
         written = write.write(conn, release, step, writer, placement, is_preview)
+        if estimated:
+            estimated.write(release, writer, written.store, drawn, step.outcome.sizes)
         sources = overlap.personal_relations(conn, source, policy)
         if not is_preview:
             series.describe_source(conn, name, subject.signature, sources)
@@ -183,11 +194,19 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
             for rule in requirement["cohorts"]
             if decided.get(rule["column"]) != step.series.state.sensitive.get(rule["column"])
         ]
-        verified = write.verify(conn, written, *checks.of_exempt_values(conn, snapshot, rules))
+        more = checks.of_exempt_values(conn, snapshot, rules)
+        if estimated:
+            more += estimated.check(written.relation, release)
+        verified = write.verify(conn, written, *more)
     figures = write.figures_of(step, verified, head)
     log.set_figures(conn, release, figures)
     placement.finish(release, list(sources.values()))
     grants.grant(conn, placement.relation, policy.schema, policy.grant)
+    warnings = list(step.warnings)
+    if estimated:
+        warnings += estimated.finish(release, list(sources.values()))
+    else:
+        estimates.remove(conn, name)
     drop_unused(conn, name)
 
     return Release(
@@ -195,11 +214,12 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         id=release,
         name=name,
         relation=placement.relation,
+        estimates=estimated.relation if estimated else None,
         number=number,
         preview=is_preview,
         draft=replace(order.new_draft or DraftedPolicy(policy), policy=order.stored.policy) if is_preview else None,
         columns_left_out=[column for column in source.columns if column not in policy.columns],
-        warnings=[*step.warnings, *_warnings(conn, order, reading, figures)],
+        warnings=[*warnings, *_warnings(conn, order, reading, figures)],
         seconds=stages.seconds,
     )
 

@@ -65,7 +65,10 @@ def verify(
 def releases(dsn: Dsn = None, name: str | None = None) -> list[log.LogEntry]:
     """The release log, oldest first: all of it, or that of the release `name`."""
     with open_catalog(dsn) as conn:
-        return log.entries(conn, name and publication.require(conn, name).name)
+        if name:
+            named = publication.require(conn, name)
+            name = named.part_of or named.name
+        return log.entries(conn, name)
 
 
 def withdraw(dsn: Dsn, name: str) -> Withdrawal:

@@ -80,6 +80,8 @@ def print_release(release: "Release") -> None:
         ("loss", loss),
         *((f"  {column}", f"{share:.4f}") for column, share in release.loss_by_column.items()),
     ]
+    if release.estimates:
+        lines.append(("estimates", f"{release.estimates}, for dashboards"))
     if release.columns_left_out and not (release.draft and release.draft.left_out):
         more = max(len(release.columns_left_out) - MOST_COLUMNS_NAMED, 0)  # the last are the newest
         lines.append(("left out", ", ".join(release.columns_left_out[more:]) + f" and {more} more" * bool(more)))

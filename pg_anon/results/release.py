@@ -46,6 +46,7 @@ class Release(Figures):
     id: int
     name: str
     relation: str
+    estimates: str | None  # the relation with the estimates, if the policy asks for them
     number: int | None  # its place in its series
     preview: bool
     draft: DraftedPolicy | None  # a preview's policy

@@ -39,11 +39,24 @@ def engine(analyst):
 @pytest.mark.filterwarnings("error")  # such as for a type that SQLAlchemy does not know
 def test_reflection_finds_plain_types_and_comments(engine):
     inspector = sqlalchemy.inspect(engine)
-    assert inspector.get_view_names("anonymized") + inspector.get_table_names("anonymized") == ["patients"]
+    listed = inspector.get_view_names("anonymized") + inspector.get_table_names("anonymized")
+    assert sorted(listed) == ["patients", "patients_estimated"]
     table = sqlalchemy.Table("patients", sqlalchemy.MetaData(), schema="anonymized", autoload_with=engine)
     types = {column.name: column.type.python_type for column in table.columns}
     assert [types[name] for name in ("age", "age_low", "admitted_on_high", "zip")] == [str, int, date, str]
     assert table.comment and all(column.comment for column in table.columns)
+
+
+@pytest.mark.parametrize("by", ["least(age / 10, 9), sex", "date_trunc('month', admitted_on)", "diagnosis, sex"])
+def test_a_chart_of_the_source_looks_the_same_on_the_estimates(analyst, by):
+    query = f"SELECT ROW({by})::text, count(*) FROM patients_estimated GROUP BY 1"
+    estimated = pd.Series(dict(analyst.sql(query)))
+    frame = pd.DataFrame(data.patients())
+    rows = "unnest(%s::int[], %s::text[], %s::date[], %s::text[]) AS source (age, sex, admitted_on, diagnosis)"
+    true = pd.Series(
+        dict(analyst.sql(query.replace("patients_estimated", rows), [frame[n].tolist() for n in (3, 4, 7, 8)]))
+    )
+    assert true.sub(estimated, fill_value=0).abs().max() <= 0.1 * true.max()
 
 
 def test_pandas_reads_classes_of_k(engine):

@@ -11,7 +11,6 @@ import pytest
 
 import pg_anon
 from pg_anon.engine.estimates import estimate
-from pg_anon.engine.rows import class_sizes
 from tests.support.estimates import HIERARCHIES, KINDS, QUASI, every_kind, release, values
 
 
@@ -88,7 +87,7 @@ def test_the_seed_alone_changes_the_draws():
 def test_rows_that_left_the_source_get_estimates_too():
     source, outcome, policy = release(every_kind(0, 400), dict.fromkeys(("age", "pay"), QUASI))
     stayed = replace(outcome, classes=np.where(np.arange(400) < 100, -1, outcome.classes))
-    drawn = values(estimate(source, stayed, policy, {}, sizes=class_sizes(outcome.classes))["age"])
+    drawn = values(estimate(source, stayed, policy, {})["age"])
     classes = np.sort(outcome.classes[outcome.classes >= 0])
     assert all(is_inside(value, outcome.labels["age"], c, False) for value, c in zip(drawn, classes, strict=True))
 

@@ -19,8 +19,13 @@ def label(position: int) -> Composable:
 
 def bound(part: Literal["low", "high"], position: int, column: SourceColumn, time_zone: str) -> Composable:
     """One of its bounds, in the type of `column`."""
-    type_name = column.type
     text = f"nullif(lows[{position}], '-Infinity')" if part == "low" else f"nullif(highs[{position}], 'Infinity')"
+    return from_text(text, column, time_zone, part)
+
+
+def from_text(text: str, column: SourceColumn, time_zone: str, part: Literal["low", "high"]) -> Composable:
+    """A number or date in the type of `column`, from SQL that gives it as the engine writes it."""
+    type_name = column.type
     if column.kind == "date":
         moment = f"date 'epoch' + {text}::int"
     elif column.kind == "timestamp":

@@ -26,6 +26,10 @@ def of_written(conn: Connection, relation: str, release: int) -> list[Check]:
     return _run(conn, "pganon._check_release($1, $2)", relation, release)
 
 
+def of_estimates(conn: Connection, table: str, relation: str, release: int) -> list[Check]:
+    return _run(conn, "pganon._check_estimates($1, $2, $3)", table, relation, release)
+
+
 def of_privileges(conn: Connection, name: str) -> list[Check]:
     return _run(conn, "pganon._audit($1)", name)
 

@@ -19,6 +19,8 @@ ON_COLUMN = {
     "For sorting and filtering: counts and averages by it lean low.",
     "high": "The highest that {0} can be in this row; NULL where there is no upper bound. "
     "For sorting and filtering: counts and averages by it lean high.",
+    "estimate": "Estimated {0}: a plausible value drawn inside the row's label, and not the row's true value. "
+    "A group's name, or NULL, stands in for values that few people have.",
     "value": "{0}, as in the source unless the policy rounds it. "
     "NULL where it is unknown, or withheld to protect someone who left or changed.",
 }

@@ -15,6 +15,7 @@ from pg_anon.errors import DatabaseError, UsageError
 from pg_anon.policy.model import Policy
 
 LOCK_ATTEMPTS = 60
+CLASS = "pganon_class"  # A view leaves out the column of this name, which only the checks need.
 
 
 class Placement:
@@ -70,9 +71,12 @@ class Placement:
             former_names: The name that a column has in the relation now, where it is renamed.
         """
         self._template = template
+        wanted = describe_columns(self._conn, template)
+        if self._policy.form == "view":
+            wanted = [column for column in wanted if column[0] != CLASS]
+        self._columns = SQL(", ").join(Identifier(name) for name, *_ in wanted)
         if not (old := self._old):
             return
-        wanted = describe_columns(self._conn, template)
         names = {name for name, *_ in wanted}
         self._renames = {was: name for name, was in (former_names or {}).items() if was != name and name in names}
         now = [(self._renames.get(name, name), *rest) for name, *rest in describe_columns(self._conn, old.relation)]
@@ -96,8 +100,11 @@ class Placement:
             self.swaps = True
         return self._put(view)
 
-    def copy(self, query: Composable, release: int) -> str:
-        """Give readers a table of their own with the rows of a query. Returns the relation to verify."""
+    def copy(self, rows: Composable | Callable[[str], None], release: int) -> str:
+        """Give readers a table of their own. Returns the relation to verify.
+
+        `rows` is a query, or a function that inserts them into the table that it is given.
+        """
         conn = self._conn
         if self._old and not self.swaps:
             table = self._old.storage
@@ -107,10 +114,15 @@ class Placement:
             count = value(conn, "SELECT count(*) FROM pg_class WHERE relname LIKE $1", f"copy\\_{release}\\_%")
             table = f"pganon.copy_{release}_{count + 1}"
             create_table(conn, table, self._template, self._name)
-        if self.swaps and not self._preview:
-            fill_frozen(conn, table, query)
+        is_frozen = self.swaps and not self._preview
+        if callable(rows):
+            rows(self._template if is_frozen else table)
+            if is_frozen:
+                fill_frozen(conn, table, SQL("TABLE {}").format(SQL(self._template)))
+        elif is_frozen:
+            fill_frozen(conn, table, rows)
         else:
-            conn.execute(SQL("INSERT INTO {} {}").format(SQL(table), query))
+            conn.execute(SQL("INSERT INTO {} {}").format(SQL(table), rows))
         # Whoever may read a table may read its statistics, which would go on showing a value that was erased.
         conn.execute(f"ANALYZE {table}".encode())
         return self._put(table)
@@ -125,11 +137,11 @@ class Placement:
             """INSERT INTO pganon.publication VALUES ($1, $2, $3, $4, $5::text[], false, $6)
                ON CONFLICT (name) DO UPDATE
                SET release = $2, relation = $3, storage = $4, sources = excluded.sources, withdrawn = false""",
-            [self._name, release, self.relation, self._storage, sources, self._part_of],
+            [self._name, release, self.relation, self.storage, sources, self._part_of],
         )
 
     def _put(self, storage: str) -> str:
-        self._storage = storage
+        self.storage = storage
         self._create_schema()
         if self.swaps:
             return storage  # Replacing the relation locks readers out, so that comes last.
@@ -147,7 +159,7 @@ class Placement:
                 conn.execute(
                     SQL("ALTER VIEW {} RENAME {} TO {}").format(SQL(old.relation), *map(Identifier, (was, name)))
                 )
-            conn.execute(f"CREATE OR REPLACE VIEW {self.relation} AS TABLE {self._storage}".encode())
+            self._create_view("CREATE OR REPLACE")
             drop_copy(conn, old.storage)
             write_comments(conn, self.relation, "view", self._comments, read_comments(conn, self.relation))
             return
@@ -161,15 +173,19 @@ class Placement:
     def _expose(self, earlier_comments: dict[str | None, str]) -> None:
         conn = self._conn
         if self._policy.form == "view":
-            conn.execute(f"CREATE VIEW {self.relation} AS TABLE {self._storage}".encode())
+            self._create_view("CREATE")
             conn.execute("CALL pganon._make_private($1)", [self.relation])
         else:
-            schema, table = Identifier(self._policy.schema), Identifier(self._storage.removeprefix("pganon."))
+            schema, table = Identifier(self._policy.schema), Identifier(self.storage.removeprefix("pganon."))
             move = SQL("ALTER TABLE pganon.{0} SET SCHEMA {1}; ALTER TABLE {1}.{0} RENAME TO {2}")
             conn.execute(move.format(table, schema, Identifier(self._name)))
         write_comments(conn, self.relation, self._policy.form, self._comments, earlier_comments)
         if self._policy.form == "table":
-            self._storage = self.relation
+            self.storage = self.relation
+
+    def _create_view(self, command: str) -> None:
+        parts = SQL(command), SQL(self.relation), self._columns, SQL(self.storage)
+        self._conn.execute(SQL("{} VIEW {} AS SELECT {} FROM {}").format(*parts))
 
     def _create_schema(self) -> None:
         conn, schema = self._conn, self._policy.schema

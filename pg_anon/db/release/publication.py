@@ -91,4 +91,4 @@ def withdraw(conn: Connection, published: Publication) -> None:
 
 def advance(conn: Connection, name: str, release: int) -> None:
     """Note that a later release has been written, which readers do not get because this one is withdrawn."""
-    conn.execute("UPDATE pganon.publication SET release = $2 WHERE name = $1", [name, release])
+    conn.execute("UPDATE pganon.publication SET release = $2 WHERE $1 IN (name, part_of)", [name, release])

@@ -21,7 +21,6 @@ from pg_anon.engine.estimates.nodes import node_candidates
 from pg_anon.engine.estimates.numbers import number_candidates
 from pg_anon.engine.estimates.totals import Totals, round_totals
 from pg_anon.engine.pipeline import Outcome
-from pg_anon.engine.rows import class_sizes
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
 from pg_anon.results.estimates import Estimates
@@ -33,7 +32,6 @@ def estimate(
     policy: Policy,
     hierarchies: Mapping[str, Hierarchy],
     *,
-    sizes: Array | None = None,
     values_only: Collection[str] = (),
 ) -> dict[str, Estimates]:
     """Each quasi-identifier's estimates, for the released rows in the order of their classes.
@@ -46,12 +44,9 @@ def estimate(
         outcome: The release.
         policy: Gives k, the seed, and how fine each column may be.
         hierarchies: The hierarchies that the policy names.
-        sizes: The rows that each class shows, where the release also keeps rows that have left the source.
         values_only: Columns whose type cannot hold a label such as `021**`. They get NULL in its place.
     """
     released = outcome.classes != NO_CLASS
-    if sizes is None:
-        sizes = class_sizes(outcome.classes, max(len(labels.text) for labels in outcome.labels.values()))
     people = columns[policy.person].codes[released] if policy.person else None
     estimates = {}
     for position, name in enumerate(policy.having("quasi")):
@@ -59,7 +54,7 @@ def estimate(
         levels = build_levels(name, columns, policy, hierarchies, outcome.decisions.get(name), labels)
         totals = round_totals(levels.axis, levels.cells[released], people, policy.k)
         rng = np.random.default_rng([policy.seed, position])
-        estimates[name] = draw(levels, totals, labels, sizes, rng, holds_labels=name not in values_only)
+        estimates[name] = draw(levels, totals, labels, outcome.sizes, rng, holds_labels=name not in values_only)
     return estimates
 
 

@@ -64,11 +64,16 @@ def answers_of_outcome(
     for name, estimates in estimate(columns, outcome, policy, hierarchies).items():
         labels = outcome.labels[name]
         levels = build_levels(name, columns, policy, hierarchies, outcome.decisions.get(name), labels)
-        quasi[name] = _Shown(levels, labels, class_sizes(outcome.classes, len(labels.text)), estimates)
+        quasi[name] = _Shown(levels, labels, outcome.sizes, estimates)
     names = list(policy.having("sensitive"))
     rows = np.lexsort([*(columns[name].codes for name in reversed(names)), outcome.classes])
     rows = rows[outcome.classes[rows] != NO_CLASS]
-    sensitive = {name: replace(columns[name], codes=columns[name].codes[rows]) for name in names}
+    # Rows that linger after leaving the source have no sensitive values here, so their places are passed over.
+    classes = outcome.classes[rows]
+    lingering = outcome.sizes - class_sizes(classes, len(outcome.sizes))
+    places = np.arange(len(rows)) + (np.cumsum(lingering) - lingering)[classes]
+    quasi = {name: replace(shown, estimates=_take(shown.estimates, places)) for name, shown in quasi.items()}
+    sensitive = {name: _take(columns[name], rows) for name in names}
     return _measure(columns, quasi, sensitive, policy)
 
 
@@ -106,10 +111,14 @@ def answers_of_release(
             estimates = estimated[name]
         else:
             in_order = draw(levels, round_totals(levels.axis, levels.cells, people, policy.k), labels[name], sizes, rng)
-            estimates = replace(in_order, codes=in_order.codes[np.argsort(np.argsort(classes))])
+            estimates = _take(in_order, np.argsort(np.argsort(classes)))
         quasi[name] = _Shown(levels, labels[name], sizes, estimates)
     sensitive = {name: (estimated or release)[name] for name in policy.having("sensitive")}
     return _measure(source, quasi, sensitive, policy)
+
+
+def _take(column: Column, rows: Array) -> Column:
+    return replace(column, codes=column.codes[rows])
 
 
 def _measure(

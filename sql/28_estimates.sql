@@ -1,0 +1,150 @@
+-- The checks of a release's estimates. Their table has a private column, pganon_class, with each row's class.
+
+-- Sets each class of the estimates beside the same class as readers see it in the release. The two must have as many
+-- rows, with the same sensitive and kept values, and every estimated number and date must lie within the bounds.
+CREATE OR REPLACE FUNCTION pganon._compare_estimates(
+    estimates regclass, relation regclass, of_release bigint, labelled text[], bounded text[], unchanged text[]
+) RETURNS TABLE (unlike bigint, outside bigint)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
+SET enable_nestloop = off SET enable_sort = off AS $$
+DECLARE
+    labels text := (SELECT string_agg(format('r.%I COLLATE "C"', name), ', ') FROM unnest(labelled) name);
+    -- A sum of hashes is the same for the same rows in any order.
+    digest text := format(
+        'sum(hashtextextended(ROW(%s)::text COLLATE "C", 0) >> 1)',
+        (SELECT string_agg(format('r.%I', name), ', ') FROM unnest(unchanged) name)
+    );
+    bounds text;
+    extremes text;
+    is_outside text;
+BEGIN
+    SELECT string_agg(format(', max(r.%I) AS low%s, min(r.%I) AS high%2$s', name || '_low', n, name || '_high'), ''),
+           string_agg(format(', min(r.%I) AS low%s, max(r.%1$I) AS high%2$s', name, n), ''),
+           string_agg(format(' OR drawn.low%s < shown.low%1$s OR drawn.high%1$s > shown.high%1$s', n), '')
+    INTO bounds, extremes, is_outside
+    FROM unnest(bounded) WITH ORDINALITY AS listed (name, n);
+
+    RETURN QUERY EXECUTE format($query$
+        SELECT count(*) FILTER (WHERE (shown.size, shown.digest) IS DISTINCT FROM (drawn.size, drawn.digest)),
+               count(*) FILTER (WHERE false %7$s)
+        FROM (SELECT ARRAY[%3$s] AS labels, count(*) AS size, %4$s AS digest %5$s FROM %2$s r GROUP BY %3$s) shown
+        LEFT JOIN (SELECT labels, class FROM pganon.ledger_class WHERE release = $1) kept
+            ON kept.labels COLLATE "C" = shown.labels
+        FULL JOIN (SELECT r.pganon_class, count(*) AS size, %4$s AS digest %6$s FROM %1$s r GROUP BY 1) drawn
+            ON drawn.pganon_class = kept.class
+    $query$, estimates, relation, labels, digest, bounds, extremes, is_outside)
+    USING of_release;
+END $$;
+
+-- How many different estimates are not inside their label, apart from numbers and dates that miss its bounds.
+CREATE OR REPLACE FUNCTION pganon._stray_estimates(estimates regclass, of_release bigint, labelled text[], bounded text[])
+RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET IntervalStyle = postgres AS $$
+DECLARE
+    labels text;
+    any_differs text;
+    cells text;
+    strays bigint;
+BEGIN
+    -- Of a number or date, this asks only whether it is NULL exactly when its label is.
+    SELECT string_agg(format('labels[%s] COLLATE "C" AS label%1$s', n), ', '),
+           string_agg(differs, ' OR '),
+           string_agg(format('(%s, label%1$s, %s, %s, %L::bool)', n, estimate, differs, holds_labels), ', ')
+    INTO labels, any_differs, cells
+    FROM unnest(labelled) WITH ORDINALITY AS listed (name, n)
+    JOIN pg_attribute ON (attrelid, attname) = (estimates, name) JOIN pg_type type ON type.oid = atttypid,
+    LATERAL (SELECT format('e.%I::text COLLATE "C"', name), typcategory = 'S') AS printed (estimate, holds_labels),
+    LATERAL (
+        SELECT format(CASE WHEN name = ANY (bounded) THEN '(e.%2$I IS NULL) <> (label%1$s IS NULL)'
+                           ELSE '%3$s IS DISTINCT FROM label%1$s' END, n, name, estimate)
+    ) AS compared (differs);
+
+    EXECUTE format($query$
+        WITH class AS MATERIALIZED (
+            SELECT class, %2$s FROM pganon.ledger_class WHERE release = $1
+        ), leaf AS MATERIALIZED (
+            SELECT position AS n, label COLLATE "C", unnest(leaves) COLLATE "C" AS value
+            FROM pganon.ledger_label WHERE release = $1 AND label <> '*'
+        ), pair AS (
+            SELECT DISTINCT cell.n, cell.label, cell.estimate, cell.holds_labels
+            FROM (SELECT * FROM %1$s e JOIN class ON class.class = e.pganon_class WHERE %3$s OFFSET 0) e,
+            LATERAL (VALUES %4$s) AS cell (n, label, estimate, differs, holds_labels)
+            WHERE cell.differs AND cell.label IS DISTINCT FROM '*'
+        ), inside AS (
+            -- One of the label's values.
+            SELECT n, label, value AS estimate FROM leaf
+            UNION ALL
+            -- A group, all of whose values are the label's.
+            SELECT pair.n, pair.label, pair.estimate
+            FROM pair JOIN leaf own ON (own.n, own.label) = (pair.n, pair.estimate)
+            LEFT JOIN leaf ON (leaf.n, leaf.label, leaf.value) = (pair.n, pair.label, own.value)
+            GROUP BY 1, 2, 3 HAVING count(leaf.value) = count(*)
+            UNION ALL
+            -- NULL, where a group stands in for rare values and the type cannot hold its name.
+            SELECT n, label, NULL FROM pair WHERE NOT holds_labels AND (n, label) IN (SELECT n, label FROM leaf WHERE value <> label)
+        )
+        SELECT count(*) FROM (SELECT n, label, estimate FROM pair EXCEPT TABLE inside) stray
+    $query$, estimates, labels, any_differs, cells)
+    INTO strays USING of_release;
+    RETURN strays;
+END $$;
+
+-- Everything that must hold of the estimates before they are committed. `relation` is the release that they are of.
+CREATE OR REPLACE FUNCTION pganon._check_estimates(estimates regclass, relation regclass, of_release bigint)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    wanted record;
+    bounded text[];
+    unchanged text[];
+    compared record;
+BEGIN
+    SELECT w.* INTO STRICT wanted
+    FROM pganon.release, jsonb_to_record(requirement) AS w (columns text[], quasi text[], labelled text[])
+    WHERE id = of_release;
+    unchanged := ARRAY(SELECT name FROM unnest(wanted.columns) name WHERE name <> ALL (wanted.quasi));
+    bounded := ARRAY(
+        SELECT name FROM unnest(wanted.labelled) name
+        WHERE name || '_low' = ANY (wanted.quasi) AND name || '_low' <> ALL (wanted.labelled)
+    );
+
+    check_name := 'estimates are the release''s rows';
+    passed := ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = estimates AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+        = ARRAY(SELECT name FROM unnest(wanted.columns) name WHERE name = ANY (wanted.labelled || unchanged)) || 'pganon_class'::text;
+    IF NOT passed THEN
+        detail := 'a column was added, dropped or renamed';
+        RETURN NEXT;
+        RETURN;
+    END IF;
+    SELECT * INTO compared FROM pganon._compare_estimates(estimates, relation, of_release, wanted.labelled, bounded, unchanged);
+    passed := compared.unlike = 0;
+    detail := CASE WHEN NOT passed THEN 'rows were added, removed or changed' END;
+    RETURN NEXT;
+
+    check_name := 'estimates are inside their labels';
+    passed := compared.outside = 0 AND pganon._stray_estimates(estimates, of_release, wanted.labelled, bounded) = 0;
+    detail := CASE WHEN NOT passed THEN 'an estimate lies outside its label' END;
+    RETURN NEXT;
+END $$;
+
+-- The checks of a published release's estimates, or no row if it has none.
+CREATE OR REPLACE FUNCTION pganon._verify_estimates(release_name text)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    published pganon.publication := (SELECT p FROM pganon.publication p WHERE name = release_name);
+    estimates pganon.publication := (
+        SELECT p FROM pganon.publication p WHERE part_of = release_name AND name = release_name || '_estimated'
+    );
+    storage regclass := to_regclass(estimates.storage);
+BEGIN
+    IF estimates.name IS NULL THEN
+        RETURN;
+    END IF;
+    IF pganon._is_ours(to_regclass(estimates.relation), storage) THEN
+        RETURN QUERY SELECT * FROM pganon._check_estimates(storage, to_regclass(published.relation), published.release);
+    ELSE
+        RETURN QUERY SELECT 'estimates are in place', NULL, NULL::float8, NULL::float8, false,
+                            format('%s is gone, or is no longer what pg-anon wrote', estimates.relation);
+    END IF;
+END $$;
