@@ -3,6 +3,7 @@
 adult/adult.csv, adult/adult_hierarchy_<column>.csv    Becker and Kohavi (UCI), as in ARX's repository
 housing/housing.csv                                    Pace and Barry, as in github.com/kaylode/k-anonymity
 diabetes/dataset_diabetes.zip                          Strack et al. (UCI)
+nist/national2019.csv                                  NIST's Diverse Communities Data Excerpts (SDNist)
 """
 
 from concurrent.futures import Executor
@@ -27,6 +28,7 @@ NAMES = ("adult", "housing", "diabetes")
 ADULT_QUASI = ["sex", "age", "race", "marital-status", "education", "native-country", "workclass", "salary-class"]
 HOUSING_QUASI = ["longitude", "latitude", "housing_median_age", "median_income", "median_house_value"]
 DIABETES_QUASI = ["race", "gender", "age", "time_in_hospital", "payer_code", "medical_specialty"]
+NIST_QUASI = ["AGEP", "SEX", "MSP", "RAC1P", "HOUSING_TYPE", "OWN_RENT", "EDU", "PINCP_DECILE", "DVET", "DEYE"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ def load(folder: Path, name: str, *, age_hierarchy: bool = False, csv: Path | No
         columns = {column: {"role": "quasi", "missing": ["?"]} for column in DIABETES_QUASI}
         others: dict[str, Any] = {"patient_nbr": {"role": "person"}, "diag_1": {"role": "sensitive", "missing": ["?"]}}
         return Dataset(frame, columns | others, {})
+
+    if name == "nist":
+        frame = pd.read_csv(folder / "nist/national2019.csv", usecols=NIST_QUASI, dtype=str).astype({"AGEP": int})
+        return Dataset(frame, {column: {"role": "quasi"} for column in NIST_QUASI}, {})
 
     frame = pd.read_csv(csv or folder / name / f"{name}.csv", sep=";", engine="pyarrow")
     if name == "housing":

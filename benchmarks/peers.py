@@ -35,6 +35,14 @@ def pypi_command(python: str, tool: str) -> list[object]:
 
 
 def run_peer(command: Sequence[object], dataset: Dataset, settings: dict[str, Any], timeout: float) -> Record:
+    record, release = peer_release(command, dataset, settings, timeout)
+    return record | score(dataset, _classes(dataset, release))
+
+
+def peer_release(
+    command: Sequence[object], dataset: Dataset, settings: dict[str, Any], timeout: float
+) -> tuple[Record, pd.DataFrame]:
+    """A peer's times, and the rows that it releases, as text."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         _write_job(folder, dataset, settings)
@@ -43,7 +51,7 @@ def run_peer(command: Sequence[object], dataset: Dataset, settings: dict[str, An
     release = release[(release[quasi_identifiers(dataset)] != ANY).any(axis=1)]  # ARX stars a suppressed row
     if "rounds" in settings:
         release = _narrowed(dataset, release)
-    return record | json.loads(printed.splitlines()[-1]) | score(dataset, _classes(dataset, release))
+    return record | json.loads(printed.splitlines()[-1]), release
 
 
 def _write_job(folder: Path, dataset: Dataset, settings: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Run anonypy or anjana on a job folder (see peers.py), under the Python of their own environment."""
+"""Run anonypy, anjana or SynDiffix on a job folder (see peers.py), under the Python of their own environment."""
 
 import json
 import sys
@@ -32,12 +32,18 @@ def run_anjana(source: pd.DataFrame, job: dict[str, str], folder: Path) -> pd.Da
     return release.reindex(columns=source.columns)  # it gives up with a frame of no columns
 
 
+def run_syndiffix(source: pd.DataFrame, _job: dict[str, str], _folder: Path) -> pd.DataFrame:
+    from syndiffix import Synthesizer  # type: ignore[import-not-found]
+
+    return Synthesizer(source).sample()
+
+
 def main(tool: str, folder: Path) -> None:
     job = dict(line.split("=", 1) for line in (folder / "job.properties").read_text().splitlines())
     start = perf_counter()
     source = pd.read_csv(folder / "source.csv", sep=";")
     read = perf_counter()
-    release = {"anonypy": run_anonypy, "anjana": run_anjana}[tool](source, job, folder)
+    release = {"anonypy": run_anonypy, "anjana": run_anjana, "syndiffix": run_syndiffix}[tool](source, job, folder)
     grouped = perf_counter()
     release.to_csv(folder / "release.csv", sep=";", index=False)
     seconds = {"read": read - start, "group": grouped - read, "write": perf_counter() - grouped}
