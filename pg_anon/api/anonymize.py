@@ -11,6 +11,7 @@ from pg_anon.engine import pipeline
 from pg_anon.engine.estimates import estimate
 from pg_anon.engine.grouping.executor import open_executor
 from pg_anon.engine.jit import on_compile
+from pg_anon.formats.coarsening import coarsen_frame
 from pg_anon.formats.frames import estimated_frame, holds_labels, read_frame, release_frame
 from pg_anon.hierarchy.files import read_tree
 from pg_anon.hierarchy.kinds import Hierarchy
@@ -64,6 +65,7 @@ def anonymize(
         for name, source in (hierarchies or {}).items()
     }
     with stages.stage("read"):
+        frame = coarsen_frame(frame, policy, loaded)
         columns = read_frame(frame, policy)
         kinds = {name: column.kind for name, column in columns.items()}
         output_columns(policy, kinds)  # This refuses names that clash, before the long work.
