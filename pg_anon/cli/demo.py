@@ -44,7 +44,8 @@ def demo(dsn: str | None, as_json: bool, keep: bool, load_only: bool) -> None:
     if dsn:
         raise UsageError("The demo runs on a server of its own.", "Drop --dsn, or add --load-only to load that one.")
 
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
+    # SIGTERM is turned into an exception, so that the server is stopped too.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bar() as progress:
             result = tour.run(keep, progress)
@@ -75,6 +76,10 @@ def _print_tour(result: "Tour") -> None:
     click.echo()
     _say(f"{READER} {'can' if result.reader_can_read_source else 'cannot'} read the source, and can check k alone:")
     click.echo(f"{CHECK};\n  {result.smallest_class}\n")
+
+    _say(f"Dashboards read {result.release.estimates}, which has a plausible value inside each label:")
+    print_table(list(result.by_age[0]), (list(row.values()) for row in result.by_age))
+    click.echo()
 
     if not (server := result.server):
         click.echo("The server is stopped and its data removed. To look around in it: pg-anon demo --keep")

@@ -43,7 +43,8 @@ EDUCATION = {
     "Doctorate": 2,
     None: 2,
 }
-DIAGNOSES = {  # how common it is, the age at which it peaks, and the share of women
+# Each diagnosis has a frequency, the age at which it peaks, and its share of women.
+DIAGNOSES = {
     "Asthma": (8, 30, 0.6),
     "Appendicitis": (6, 25, 0.45),
     "Depression": (8, 35, 0.65),
@@ -57,11 +58,13 @@ DIAGNOSES = {  # how common it is, the age at which it peaks, and the share of w
     "Stroke": (8, 76, 0.5),
     "Hip fracture": (7, 84, 0.7),
 }
-WARDS = ["North", "South", "East", "West"]  # unrelated to the diagnosis, which a kept column must not give away
+# The ward is unrelated to the diagnosis, since a kept column must not give that away.
+WARDS = ["North", "South", "East", "West"]
 ADMISSIONS_BY_MONTH = [11, 10, 9, 8, 8, 7, 7, 7, 7, 8, 9, 10]
 
 
 def patients(rows: int = ROWS, seed: int = 0) -> Iterator[tuple[object, ...]]:
+    """So many `rows` of the table, which are the same for the same `seed`."""
     rng = random.Random(seed)
     for number in range(1, rows + 1):
         [diagnosis] = rng.choices(list(DIAGNOSES), [weight for weight, _, _ in DIAGNOSES.values()])

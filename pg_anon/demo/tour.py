@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pg_anon
-from pg_anon.db.connection import connect, records, value
+from pg_anon.db.connection import Connection, connect, records, value
 from pg_anon.demo import data
 from pg_anon.demo.server import Server
 from pg_anon.progress import Listener
@@ -23,6 +23,7 @@ AFTER = f"""
                        GROUP BY {QUASI} ORDER BY count(*), md5(row({QUASI})::text) LIMIT 1)"""
 UNIQUE_ROWS = f"SELECT count(*) FROM (SELECT FROM public.patients GROUP BY {QUASI} HAVING count(*) = 1) AS alone"
 CHECK = f"SELECT count(*) FROM anonymized.patients GROUP BY {QUASI} ORDER BY 1 LIMIT 1"
+BY_AGE = "SELECT age / 20 * 20, count(*) FROM {} WHERE age >= 20 AND age < 100 GROUP BY 1 ORDER BY 1"
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,33 @@ class KeptServer:
 
 @dataclass(frozen=True)
 class Tour:
+    """What the demo shows.
+
+    Attributes:
+        source_rows: How many patients there are.
+        unique_rows: How many of them their quasi-identifiers single out.
+        before: The first rows of the source.
+        release: What `publish` returned.
+        after: One class, as the reader sees it.
+        smallest_class: The size of the smallest class, as the reader counts it.
+        reader_can_read_source: Whether PostgreSQL would let the reader see the source.
+        by_age: One query's counts from the source, and from the estimates.
+        server: How to reach the server, if it was left running.
+    """
+
     source_rows: int
-    unique_rows: int  # which their quasi-identifiers single out
+    unique_rows: int
     before: list[dict[str, Any]]
     release: Release
-    after: list[dict[str, Any]]  # one class, as the reader sees it
-    smallest_class: int  # as the reader counts it
+    after: list[dict[str, Any]]
+    smallest_class: int
     reader_can_read_source: bool
+    by_age: list[dict[str, Any]]
     server: KeptServer | None
 
 
 def run(keep: bool = False, progress: Listener | None = None) -> Tour:
+    """Run the demo. With `keep` the server stays up afterwards. `progress` hears of each stage of the release."""
     with _without_libpq_environment(), ExitStack() as cleanup:
         server = cleanup.enter_context(Server())
         with connect(server.dsn()) as conn:
@@ -63,11 +80,18 @@ def run(keep: bool = False, progress: Listener | None = None) -> Tour:
                 after=records(as_reader, AFTER),
                 smallest_class=value(as_reader, CHECK),
                 reader_can_read_source=value(as_reader, "SELECT has_table_privilege('public.patients', 'SELECT')"),
+                by_age=_by_age(as_owner, as_reader),
                 server=KeptServer(owner, reader, str(server.bindir / "psql"), server.remove_command) if keep else None,
             )
         if keep:
             cleanup.pop_all()
         return tour
+
+
+def _by_age(as_owner: Connection, as_reader: Connection) -> list[dict[str, Any]]:
+    source = as_owner.execute(BY_AGE.format("public.patients").encode()).fetchall()
+    estimated = dict(as_reader.execute(BY_AGE.format("anonymized.patients_estimated").encode()).fetchall())
+    return [{"age": f"{age}-{age + 19}", "source": rows, "estimated": estimated.get(age, 0)} for age, rows in source]
 
 
 @contextmanager
