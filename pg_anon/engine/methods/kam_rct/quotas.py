@@ -221,14 +221,15 @@ def use_up(quotas: Quotas, rows: Array, free_rows: int) -> None:
         for row in rows:
             quotas.free[quotas.code[row, quota]] -= 1
         null = quotas.first[quota]
+        with_value = free_rows - quotas.free[null]
         commonest = null + 1
         for code in range(null + 1, quotas.first[quota + 1]):
             if quotas.free[code] > quotas.free[commonest]:
                 commonest = code
             if quotas.rationed[quota]:
-                lack = RATION * (1 - quotas.free[code] / (quotas.share[code] * free_rows))
+                lack = RATION * (1 - quotas.free[code] / (quotas.share[code] * with_value))
                 quotas.margin[code] = 1.0 if lack > 1 else lack if lack > 0 else 0.0
-        others = free_rows - quotas.free[null] - quotas.free[commonest]
+        others = with_value - quotas.free[commonest]
         is_scarce = others < quotas.reserve[quota] * quotas.free[commonest]
         quotas.urgent[quota] = commonest if is_scarce else NO_CODE
 
