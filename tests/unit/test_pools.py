@@ -74,7 +74,7 @@ def test_every_row_of_a_large_enough_pool_is_placed(method, effort):
     assert mixed_classes(frame.region, repaired(task_for(frame, uncapped, method=method, effort=effort, l=2))) > 0
 
 
-@pytest.mark.parametrize("method", LOCAL_METHODS[:1])
+@pytest.mark.parametrize("method", LOCAL_METHODS[:2])
 def test_pools_lose_about_as_much_together_as_each_does_alone(method):
     frame, columns = regions(2000, 10)
     task = task_for(frame, columns, method=method, l=2)

@@ -54,11 +54,6 @@ def test_an_outlier_is_left_out_only_where_that_is_allowed():
     assert groups(repair(table, requirement, numbers(0, 0, 0, 1))) == [[0, 1, 2, 3]]
 
 
-def test_classes_before_the_first_take_no_part():
-    after = repair(*line([0, 1, 50, 51]), numbers(0, 1, 2, 2), first=1)
-    assert after[0] == 0 and groups(after) == [[0], [1, 2, 3]]
-
-
 def test_boxes_already_shown_count():
     table, requirement = line([0, 1, 10, 11, 9])
     low, high = table.codes[[0, 2, 4]], table.codes[[4, 3, 4]]

@@ -1,18 +1,21 @@
 """Where independent blocks run."""
 
-import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pg_anon.errors import UsageError
+from pg_anon.limits import cores
 
 Result = TypeVar("Result")
 DISTRIBUTION = "pg-anon-publish"
 PATIENCE = 10  # the seconds to wait for a Dask scheduler, and then for its first worker
 IN_FLIGHT = 32  # the most blocks that are submitted and not yet collected
+
+_worker = threading.local()  # In a thread of `open_executor`, `closing` is set once its results are no longer wanted.
 
 
 @contextmanager
@@ -24,10 +27,12 @@ def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iter
         scheduler: The address of a Dask scheduler, to use in place of threads.
     """
     if scheduler is None:
-        threads = ThreadPoolExecutor(jobs or os.cpu_count())
+        closing = threading.Event()
+        threads = ThreadPoolExecutor(jobs or cores(), initializer=setattr, initargs=(_worker, "closing", closing))
         try:
             yield threads
         finally:
+            closing.set()
             threads.shutdown(cancel_futures=True)
         return
     try:
@@ -43,6 +48,13 @@ def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iter
     with client:
         _check_workers(client, scheduler)
         yield client.get_executor(pure=False)
+
+
+def stop_if_cancelled() -> None:
+    """End a block whose executor is closing, as after Ctrl-C. Long work calls this between its kernels."""
+    closing = getattr(_worker, "closing", None)
+    if closing is not None and closing.is_set():
+        raise CancelledError
 
 
 def _check_workers(client: Any, scheduler: str) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.axis import Axis
 from pg_anon.engine.grouping.blocks import cut_blocks, join_blocks
+from pg_anon.engine.grouping.repair import repair_proposal
 from pg_anon.engine.grouping.task import Grouping, Task
-from pg_anon.engine.rows import compact
+from pg_anon.engine.rows import class_count, compact
 
 SAMPLE_ROWS = 20_000
 
@@ -28,9 +29,20 @@ def group_in_parts(method: Callable[[Task], Grouping], task: Task, part_rows: in
         return method(task)
     parts = list(cut_blocks(np.arange(total, dtype=np.int32), part_rows, partial(_lower_half, task)))
     classes = np.full(total, NO_CLASS, np.int32)
-    results = (compact(method(task.take(rows)).classes) for rows in parts)
+    results = (_group_part(method, task.take(rows)) for rows in parts)
     join_blocks(classes, parts, results, advance=task.advance)
     return Grouping(classes, details={"parts": len(parts)})
+
+
+def _group_part(method: Callable[[Task], Grouping], part: Task) -> Array:
+    grouping = method(part)
+    if not grouping.alternatives:
+        return compact(grouping.classes)
+    # The rows that the part leaves out stay on as short classes, since another part may cure them.
+    classes = repair_proposal(replace(part, may_suppress=0), grouping, rebase=False)
+    unplaced = np.flatnonzero(classes == NO_CLASS)
+    classes[unplaced] = class_count(classes) + np.arange(len(unplaced))
+    return classes
 
 
 def _lower_half(task: Task, rows: Array) -> Array:

@@ -17,8 +17,8 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.axis import Axis
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.parts import group_in_parts
-from pg_anon.engine.grouping.pools import find_pools, is_capped, keep_pools_apart
-from pg_anon.engine.grouping.repair import drop_short, repair
+from pg_anon.engine.grouping.pools import find_pools, is_capped
+from pg_anon.engine.grouping.repair import drop_short, repair, repair_proposal
 from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, compact, number_equal_rows
@@ -119,16 +119,12 @@ class LocalRecoding(Recoding):
 
     def first_classes(self, method: Method, task: Task, part_rows: int | None) -> tuple[Table, Array, dict[str, Any]]:
         grouping = group_in_parts(method, task, part_rows)
-        classes = repair(
-            task.table, task.requirement, keep_pools_apart(task.table, grouping.classes), task.may_suppress
-        )
-        return task.table, compact(classes), grouping.details
+        return task.table, repair_proposal(task, grouping, rebase=True), grouping.details
 
     def new_classes(self, method: Method, task: Task, part_rows: int | None) -> Array:
         if len(task.table) < task.requirement.k:
             return np.full(len(task.table), NO_CLASS, np.int32)
-        proposed = keep_pools_apart(task.table, group_in_parts(method, task, part_rows).classes)
-        return compact(self.repair_new(task.table, task.requirement, proposed))
+        return repair_proposal(task, group_in_parts(method, task, part_rows), rebase=False)
 
     def repair_new(self, table: Table, requirement: Requirement, classes: Array) -> Array:
         return repair(table, requirement, classes, rebase=False)

@@ -8,10 +8,11 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.costs import boxes
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.merging import merge_round
-from pg_anon.engine.grouping.pools import pools_of_boxes
+from pg_anon.engine.grouping.pools import keep_pools_apart, pools_of_boxes
+from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.privacy.constraints import shortfalls
 from pg_anon.engine.privacy.requirement import Requirement
-from pg_anon.engine.rows import class_count, class_sizes, members, renumber
+from pg_anon.engine.rows import class_count, class_sizes, compact, members, renumber
 
 PATIENT_ROUNDS = 8  # After so many rounds, a class that is still short takes twice as many partners in each round.
 
@@ -21,7 +22,6 @@ class _Standard:
     """What the classes are held to."""
 
     requirement: Requirement
-    first: int
     rebase: bool
 
     @property
@@ -34,14 +34,12 @@ class _Standard:
 
     def short(self, classes: Array) -> Array:
         """[class]: does it have rows, and fall short?"""
-        short = ~self.in_force(classes).met(classes) & (class_sizes(classes) > 0)
-        short[: self.first] = False
-        return short
+        return ~self.in_force(classes).met(classes) & (class_sizes(classes) > 0)
 
 
-def drop_short(requirement: Requirement, classes: Array, first: int = 0, *, rebase: bool = True) -> Array:
+def drop_short(requirement: Requirement, classes: Array, *, rebase: bool = True) -> Array:
     """Leave out the classes that fall short. The parameters are as for `repair`."""
-    standard = _Standard(requirement, first, rebase)
+    standard = _Standard(requirement, rebase)
     while (short := standard.short(classes)).any():
         classes = _without(classes, short)
         if not standard.moves:
@@ -49,12 +47,33 @@ def drop_short(requirement: Requirement, classes: Array, first: int = 0, *, reba
     return classes
 
 
+def repair_proposal(task: Task, grouping: Grouping, *, rebase: bool) -> Array:
+    """Repair what a method proposed, and each alternative, and give the classes that lose least, numbered from 0.
+
+    Args:
+        task: What the method was given.
+        grouping: What it returned.
+        rebase: As for `repair`.
+    """
+    table = task.table
+    repaired = [
+        compact(repair(table, task.requirement, keep_pools_apart(table, classes), task.may_suppress, rebase=rebase))
+        for classes in (grouping.classes, *grouping.alternatives)
+    ]
+    if len(repaired) == 1:
+        return repaired[0]
+
+    def excess_and_loss(classes: Array) -> tuple[int, float]:
+        return max(int((classes == NO_CLASS).sum()) - task.may_suppress, 0), table.loss(classes)
+
+    return min(repaired, key=excess_and_loss)
+
+
 def repair(
     table: Table,
     requirement: Requirement,
     classes: Array,
     may_suppress: int = 0,
-    first: int = 0,
     at_least: tuple[Array, Array] | None = None,
     *,
     rebase: bool = True,
@@ -67,7 +86,6 @@ def repair(
         classes: Each row's class, or NO_CLASS.
         may_suppress: How many rows may end with no class, counting those that have none already. Past it, only
             the short classes of a pool that falls short as a whole are left out.
-        first: Classes below this number take no part.
         at_least: The first and last cells, each [class, column], of boxes that the classes already show.
         rebase: Should models such as t-closeness compare with the rows that have a class? If not, they compare with
             the requirement's own table.
@@ -75,14 +93,14 @@ def repair(
     Returns:
         Each row's class, or NO_CLASS. A merged class keeps the number of one of its parts.
     """
-    standard = _Standard(requirement, first, rebase)
+    standard = _Standard(requirement, rebase)
     if not standard.short(classes).any():
         return classes
     low, high = boxes(table.codes, classes, class_count(classes))
     if at_least:
         low = np.minimum(low, at_least[0][: len(low)])
         high = np.maximum(high, at_least[1][: len(high)])
-    live = np.flatnonzero(class_sizes(classes)[first:]) + first
+    live = np.flatnonzero(class_sizes(classes))
     pools = np.full(len(low), NO_CLASS, np.int32)
     pools[live] = pools_of_boxes(table.axes, low[live], high[live])
 
@@ -92,7 +110,7 @@ def repair(
         merged = _merge_until_met(table, standard, classes, pools, (low, high), may_suppress=0)
         assert merged is not None, "At worst each pool becomes one class, which satisfies the requirement."
     if may_suppress:
-        dropped = drop_short(requirement, classes, first, rebase=rebase)
+        dropped = drop_short(requirement, classes, rebase=rebase)
         if (dropped == NO_CLASS).sum() <= may_suppress and table.loss(dropped) < table.loss(merged):
             return dropped
     return merged
@@ -123,7 +141,7 @@ def _merge_until_met(
         constraints = standard.in_force(classes).constraints
         rows, starts = members(classes, len(pools))
         shortfall = shortfalls(constraints, rows, starts)
-        live = np.flatnonzero((np.diff(starts) > 0) & (pools != NO_CLASS))
+        live = np.flatnonzero(np.diff(starts))
         short = live[shortfall[live] > 0]
         if not len(short):
             return classes

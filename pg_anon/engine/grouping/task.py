@@ -35,3 +35,4 @@ class Grouping:
     classes: Array  # int32 [row]: any numbers from 0 up, or NO_CLASS
     levels: list[int] | None = None  # each axis's level, under full-domain
     details: dict[str, Any] = field(default_factory=dict)  # for the DBA, as JSON, with no source value in it
+    alternatives: list[Array] = field(default_factory=list)  # like `classes`; the one that repairs best is taken

@@ -66,8 +66,7 @@ def _sample(rows: Array) -> Array:
 
 def _diversity(constraints: Constraints, rows: Array) -> float:
     """The share of probes that meet the requirement on sensitive values. A probe has rows from all over `rows`."""
-    has_t = len(constraints.value) > 0
-    probe_rows = PROBE_ROWS if has_t else min(constraints.k, PROBE_ROWS)
+    probe_rows = PROBE_ROWS if constraints.depends_on_table else min(constraints.k, PROBE_ROWS)
     count = max(len(rows) // probe_rows, 1)
     probes = rows[: len(rows) // count * count].reshape(-1, count).T
     starts = np.arange(count + 1) * probes.shape[1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine.jit import inner, int64
+from pg_anon.engine.jit import inner, int64, non_allocating_kernel
 from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import INFINITY, greater, lesser
 from pg_anon.engine.privacy.constraints import Constraints, shortfall
@@ -30,12 +30,16 @@ class ClassState(NamedTuple):
     price: Array  # scratch [class]
     rows: Array  # scratch [row]
 
+    @property
+    def loss(self) -> float:
+        return float((self.size * self.cost).sum(dtype=np.float64))
+
 
 def new_class_state(points: Points, classes: Array) -> ClassState:
-    """Allocate the state of some classes. `link_classes` fills it in."""
+    """The state of some classes, whose numbers have no gaps."""
     count = class_count(classes)
     rows, terms = points.x.shape
-    return ClassState(
+    state = ClassState(
         classes=classes.copy(),
         head=np.full(count, NO_ROW, np.int64),
         after=np.empty(rows, np.int64),
@@ -49,10 +53,12 @@ def new_class_state(points: Points, classes: Array) -> ClassState:
         price=np.zeros(count, np.float32),
         rows=np.empty(rows + 1, np.int32),
     )
+    _link_classes(state, points)
+    return state
 
 
-@inner
-def link_classes(state: ClassState, points: Points) -> None:
+@non_allocating_kernel
+def _link_classes(state: ClassState, points: Points) -> None:
     """Build the lists, boxes and costs from each row's class."""
     for row in range(len(state.classes)):
         if state.classes[row] != NO_CLASS:

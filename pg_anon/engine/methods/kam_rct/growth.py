@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
+from pg_anon.engine.grouping.executor import stop_if_cancelled
 from pg_anon.engine.jit import float32, inlined, inner, int64, non_allocating_kernel
 from pg_anon.engine.methods.kam_rct.candidate import NO_PLACE, Candidate, absorb, grow, load, new_candidate
 from pg_anon.engine.methods.kam_rct.index import Index, build_index, nearest, remove
@@ -14,19 +15,21 @@ from pg_anon.engine.methods.kam_rct.quotas import (
     Quotas,
     build_quotas,
     may_seed,
-    possible_seeds,
     reset,
     row_kinds,
+    seed_rounds,
     use_up,
     wanted_kinds,
 )
-from pg_anon.engine.methods.kam_rct.vectors import FAR, greater
-from pg_anon.engine.privacy.constraints import Constraints
+from pg_anon.engine.methods.kam_rct.vectors import FAR, ZERO, greater, lesser
+from pg_anon.engine.privacy.constraints import Constraints, shortfall
 
 LEAST_PRICE = float32(1e-30)  # 0 is the price of a seed that was never tried.
 JUST_BEHIND = float32(1.0001)  # A row that shares a seed's price gets its turn after that seed.
+OUTLIER_SLOPE = float32(2.5)  # See `_share_price`.
 STRICT_SEARCHES = 3  # After so many searches, a candidate takes rows that only some quotas want.
 LONGEST_LIST = 64  # times the first list
+WORK_PER_CALL = 1_000_000  # Python cannot interrupt a kernel, so it returns after pricing about so many terms.
 
 
 class Growth(NamedTuple):
@@ -57,12 +60,21 @@ def grow_block(points: Points, constraints: Constraints, growth: Growth, share: 
     rows = len(points.x)
     quotas = build_quotas(constraints)
     index = build_index(points, row_kinds(quotas), growth.visits)
-    seeds = possible_seeds(quotas)
-    seeds = seeds[np.argsort(index.slot[seeds])]  # Near seeds follow each other, and so read the same leaves.
-    queue = Queue(seeds, keys=np.zeros(rows, np.float32), price=np.zeros(rows, np.float32))
+    candidate = new_candidate(points, quotas)
     classes = np.full(rows, NO_CLASS, np.int32)
     best = np.empty(rows, np.int32)
-    _accept(points, constraints, quotas, index, new_candidate(points, quotas), growth, queue, best, share, classes)
+    count, free = 0, rows
+    for seeds in seed_rounds(quotas, constraints):
+        seeds = seeds[classes[seeds] == NO_CLASS]
+        seeds = seeds[np.argsort(index.slot[seeds])]  # Near seeds follow each other, and so read the same leaves.
+        queue = Queue(seeds, keys=np.zeros(rows, np.float32), price=np.zeros(rows, np.float32))
+        waiting = place = len(seeds)
+        while waiting:
+            stop_if_cancelled()
+            position = waiting, place, count, free
+            waiting, place, count, free = _accept(
+                points, constraints, quotas, index, candidate, growth, queue, best, share, classes, position
+            )
     return classes
 
 
@@ -78,17 +90,23 @@ def _accept(
     best: Array,
     share: float,
     classes: Array,
-) -> None:
-    """Accept candidates, the cheapest first.
+    position: tuple[int, int, int, int],
+) -> tuple[int, int, int, int]:
+    """Accept candidates, the cheapest first, for a fraction of a second.
 
     A price is out of date once another class has taken one of the candidate's rows, but it seldom falls. So only the
     seed on top of the heap grows a new candidate, which is accepted if it is still about as cheap.
+
+    Returns:
+        The position from which to go on: the seeds that wait, which is 0 once the work is done; the last place in
+        the heap that was priced; the classes so far; and the rows that have none.
     """
     seeds, keys, price = queue
-    waiting = place = len(seeds)
-    count = 0
-    free = len(classes)
+    waiting, place, count, free = position
+    work = 0
     while waiting and free > (1 - share) * len(classes):
+        if work > WORK_PER_CALL:
+            return waiting, place, count, free
         # At first each seed is priced in turn, from the end, which builds the heap. From then on `place` is the top.
         place = max(place - 1, 0)
         on_top = place == 0
@@ -100,6 +118,7 @@ def _accept(
             keys[place] = price[seed]
         else:
             needed, size, cost = _best_candidate(points, constraints, quotas, index, candidate, growth, seed, best)
+            work += (growth.listed + needed * needed) * (points.x.shape[1] + 1)
             if on_top and cost <= keys[place] * growth.tolerance:
                 for row in best[:size]:
                     classes[row] = count
@@ -109,13 +128,9 @@ def _accept(
                 use_up(quotas, best[:size], free)
                 continue
             keys[place] = price[seed] = greater(cost, LEAST_PRICE)
-            shared_price = price[seed] * JUST_BEHIND if cost < FAR else FAR
-            for rank in range(1, size):
-                # The share is taken of the needed rows and of the absorbed rows alike.
-                shares = rank <= growth.shared * needed or needed <= rank < needed + growth.shared * (size - needed)
-                if shares or cost == FAR or _are_equal(points, seed, best[rank]):
-                    price[best[rank]] = greater(price[best[rank]], shared_price)
+            _share_price(points, price, best[:size], needed, growth.shared)
         _sift_down(seeds, keys, place, waiting)
+    return 0, place, count, free
 
 
 @inlined
@@ -164,8 +179,10 @@ def _best_candidate(
 
         if cost < best_cost or not forced:
             needed, best_cost = grown, cost
-            # Under a requirement that more rows can break, the rows inside the box are left to the local search.
-            size = grown if quotas.fallible and cost < FAR else absorb(candidate, count, grown, cost)
+            size = absorb(candidate, count, grown, cost)
+            # Where more rows can break the requirement, half of the absorbed ones go back until it holds.
+            while quotas.fallible and cost < FAR and size > grown and shortfall(constraints, candidate.rows[:size]):
+                size = (size + grown) // 2
             for rank in range(size):
                 best[rank] = candidate.rows[rank]
 
@@ -179,11 +196,31 @@ def _best_candidate(
 
 
 @inner
-def _are_equal(points: Points, one: int, other: int) -> bool:
-    for term in range(points.x.shape[1]):  # noqa: SIM110 (numba has no generator expressions)
-        if points.x[one, term] != points.x[other, term]:
-            return False
-    return True
+def _share_price(points: Points, price: Array, rows: Array, needed: int, shared: float) -> None:
+    """Pass the price of a candidate's seed, its first row, to some of the others, which spares growing theirs now.
+
+    A seed far from the others is an outlier, whose price says little of theirs. So the price that a row takes falls
+    to 0 as its distance from the seed nears the cost of the whole box.
+    """
+    seed = rows[0]
+    for rank in range(1, len(rows)):
+        row = rows[rank]
+        apart = _distance(points, seed, row)
+        # The share is taken of the needed rows and of the absorbed rows alike.
+        takes = rank <= shared * needed or needed <= rank < needed + shared * (len(rows) - needed)
+        if price[seed] == FAR:
+            price[row] = FAR
+        elif takes or not apart:
+            taken = lesser(price[seed] * JUST_BEHIND, OUTLIER_SLOPE * (price[seed] - apart))
+            price[row] = greater(price[row], taken)
+
+
+@inner
+def _distance(points: Points, one: int, other: int) -> float:
+    distance = ZERO
+    for term in range(points.x.shape[1]):
+        distance += lesser(abs(points.x[one, term] - points.x[other, term]), points.cap[one, term])
+    return distance
 
 
 @inner

@@ -57,14 +57,7 @@ class Job:
 
     def _block(self, rows: Array) -> tuple[Points, Constraints]:
         """All that a worker gets of the table."""
-        constraints = self.constraints._replace(band=self.constraints.band[rows])
-        if len(constraints.person):
-            constraints = constraints._replace(person=constraints.person[rows])
-        if len(constraints.value):
-            constraints = constraints._replace(value=constraints.value[rows])
-        else:
-            constraints = constraints._replace(below=constraints.below[:0], area=constraints.area[:0])
-        return self.geometry.points(rows).without_constant_terms(), constraints
+        return self.geometry.points(rows).without_constant_terms(), self.constraints.take(rows)
 
 
 def renumbered(classes: Array) -> Array:

@@ -11,6 +11,7 @@ from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, INFINITY, VECTOR, add_widths, fill, place_of_least
 
 MOST_SWAPS = 48  # with one neighbour
+SWAPS_OF_EQUALS = 2  # with a neighbour whose rows are all equal, and so would all cost the same
 WIDTH_DISCOUNT = float32(0.8)  # A wide class is near all that it covers, since it can take those rows at no cost.
 
 
@@ -55,8 +56,8 @@ def new_moves(neighbours: int, terms: int) -> Moves:
 
 
 @inlined
-def list_moves(moves: Moves, state: ClassState, points: Points, group: int, k: int) -> int:
-    """Find a class's nearest neighbours and list the moves with them. The count that it gives includes padding."""
+def find_neighbours(state: ClassState, points: Points, group: int, neighbours: Array) -> None:
+    """Fill `neighbours` with the classes that are nearest to one."""
     distance = state.price
     for other in range(len(distance)):
         distance[other] = -WIDTH_DISCOUNT * state.cost[other]
@@ -65,13 +66,19 @@ def list_moves(moves: Moves, state: ClassState, points: Points, group: int, k: i
         low, high = state.low[term], state.high[term]
         add_widths(distance, low, high, low[group], high[group], points.cap[member, term])
     distance[group] = INFINITY
+    for neighbour in range(len(neighbours)):
+        neighbours[neighbour] = place_of_least(distance)
+        distance[neighbours[neighbour]] = INFINITY
 
+
+@inlined
+def list_moves(moves: Moves, state: ClassState, points: Points, neighbours: Array, k: int) -> int:
+    """List the moves with some classes. The count that it gives includes padding."""
     end = 0
-    for neighbour in range(len(moves.group)):
-        other = place_of_least(distance)
-        distance[other] = INFINITY
-        end += 1 + min(int(state.size[other]), MOST_SWAPS)
-        moves.group[neighbour] = other
+    for neighbour, group in enumerate(neighbours):
+        has_equal_rows = state.cost[group] <= points.base[state.head[group]]
+        end += 1 + min(int(state.size[group]), SWAPS_OF_EQUALS if has_equal_rows else min(k + 2, MOST_SWAPS))
+        moves.group[neighbour] = group
         moves.start[neighbour + 1] = end
         list_moves_with(moves, state, points, neighbour, k)
     count = end + -end % VECTOR

@@ -8,9 +8,9 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.jit import int64, non_allocating_kernel
-from pg_anon.engine.methods.kam_rct.attach import attach
+from pg_anon.engine.methods.kam_rct.attach import attach_rows
 from pg_anon.engine.methods.kam_rct.blocks import block_rows, near_blocks
-from pg_anon.engine.methods.kam_rct.class_state import ClassState, link_classes, new_class_state
+from pg_anon.engine.methods.kam_rct.class_state import new_class_state
 from pg_anon.engine.methods.kam_rct.equal_rows import sort_equal_rows
 from pg_anon.engine.methods.kam_rct.index import Index, build_index, nearest, remove
 from pg_anon.engine.methods.kam_rct.job import Job, renumbered
@@ -18,7 +18,7 @@ from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.quotas import ANY_KIND
 from pg_anon.engine.methods.kam_rct.vectors import FAR
 from pg_anon.engine.privacy.constraints import Constraints
-from pg_anon.engine.rows import class_sizes, compact, renumber
+from pg_anon.engine.rows import class_count, class_sizes, compact, renumber
 
 QUANTILES = 0.8, 0.9, 0.95, 0.99  # Where the policy has no delta, these quantiles of the classes' losses are tried.
 
@@ -91,16 +91,10 @@ def _gather(points: Points, index: Index, centres: Array, k: int, listed: Array,
 
 def _place_block(points: Points, constraints: Constraints, classes: Array, limit: float) -> Array:
     """Each row with no class joins the cheapest class that stays within the limit. The rest then join the cheapest."""
+    if not class_count(classes):
+        return classes
     state = new_class_state(points, classes)
-    if len(state.head):
-        _place(points, constraints, state, np.zeros(len(state.head), np.int64), np.array([limit, FAR], np.float32))
+    unchecked = np.zeros(len(classes), np.int64)  # The paper knows only k, and leaves the rest to the shared repair.
+    for most in (limit, FAR):
+        attach_rows(points, constraints, state, unchecked, np.flatnonzero(state.classes == NO_CLASS), most)
     return state.classes
-
-
-@non_allocating_kernel
-def _place(points: Points, constraints: Constraints, state: ClassState, refused: Array, limits: Array) -> None:
-    link_classes(state, points)
-    for limit in limits:
-        for row in range(len(state.classes)):
-            if state.classes[row] == NO_CLASS:
-                attach(points, constraints, state, row, int64(0), refused, limit)

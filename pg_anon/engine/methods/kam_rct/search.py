@@ -26,8 +26,8 @@ def group(task: Task) -> Grouping:
     job = Job(task, classes)
     unplaced = movable[classes[movable] == NO_CLASS]
     if len(unplaced):
-        work = len(unplaced) * len(job.geometry.terms)
-        growth, search = choose_search(task.policy.effort, k, work, task.requirement.depends_on_table)
+        terms = len(job.geometry.terms)
+        growth, search = choose_search(task.policy.effort, k, len(unplaced), terms, task.requirement.depends_on_table)
         _grow(job, unplaced, block_rows(k), growth)
         _improve(job, movable, min(block_rows(k), MOST_CLASSES * k), search)
     return Grouping(job.finish(movable))
@@ -53,9 +53,9 @@ def _improve(job: Job, rows: Array, most_rows: int, search: LocalSearch) -> None
     blocks = _with_whole_classes(job, rows, near_blocks(job, rows, most_rows))
     _improve_blocks(job, blocks, search, 1 - GROWTH_SHARE)
     if len(blocks) > 1 and (job.classes[rows] == NO_CLASS).any():
-        # A far class may take a row that no near one would. With no sweeps, the search only places such rows.
+        # A far class may take a row that no near one would. With no rounds, the search only places such rows.
         blocks = _with_whole_classes(job, rows, mixed_blocks(rows, most_rows))
-        _improve_blocks(job, blocks, search._replace(temperatures=()), 0)
+        _improve_blocks(job, blocks, search._replace(rounds=0), 0)
 
 
 def _improve_blocks(job: Job, blocks: list[Array], search: LocalSearch, share: float) -> None:
