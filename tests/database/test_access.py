@@ -41,6 +41,18 @@ def test_the_catalog_is_private_except_for_policies_hierarchies_and_requests(db)
     assert "pganon.added_later" in findings(clinic)
 
 
+def test_a_reader_of_the_estimates_alone_is_audited_and_named_by_withdraw(db):
+    clinic, analyst = Clinic(db, estimates=True), db.role("analyst")
+    clinic.publish()
+    db.sql(f"GRANT USAGE ON SCHEMA anonymized TO {analyst.name}; GRANT SELECT ON visits TO {analyst.name}")
+    assert not findings(clinic)
+    db.sql(f"GRANT SELECT ON anonymized.visits_estimated TO {analyst.name}")
+    assert "public.visits" in findings(clinic)
+    with analyst.connect(autocommit=False) as reading:
+        reading.execute("DECLARE rows CURSOR FOR TABLE anonymized.visits_estimated")
+        assert pg_anon.withdraw(db.dsn, "visits").sessions == [f"session {reading.info.backend_pid} ({analyst.name})"]
+
+
 def test_an_owner_who_created_the_roles_sets_up_without_a_superuser_and_is_no_reader(own_server):
     db = own_server.database()
     clinic = Clinic(db)

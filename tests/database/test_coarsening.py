@@ -225,3 +225,11 @@ def test_a_few_values_that_the_hierarchy_lacks_are_withheld_and_many_are_refused
     assert {diagnosis for _, _, diagnosis, _ in released(staff)} == {"flu", "joints", "lungs", None}
     assert "released as NULL" in caplog.text
     assert "kuru" not in caplog.text + str(error.value)
+
+
+def test_anonymize_releases_what_publish_does(staff):
+    pg_anon.publish(staff.dsn, table="staff", jobs=1)
+    frame = pd.DataFrame(staff.sql("TABLE staff ORDER BY id"), columns=["id", *COLUMNS])
+    result = pg_anon.anonymize(frame, {"k": 5, "columns": COLUMNS}, {"chapters": CHAPTERS}, jobs=1)
+    assert sorted(result[list(COLUMNS)[1:]].itertuples(index=False)) == sorted(row[1:] for row in released(staff))
+    assert frame["wage"].max() == Decimal("18777.20"), "the caller's frame is left as it was"
