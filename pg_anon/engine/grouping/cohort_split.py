@@ -19,6 +19,7 @@ from pg_anon.engine.rows import class_count, members, number_equal_rows
 COHORT_PEOPLE = 2
 SWAP_TRIALS = 24
 BLOCK_ROWS = 128  # A larger class is cut into blocks first, so that one stubborn part spoils only its block's split.
+MOST_KINDS = 1024  # Up to this many kinds, the pairs that make a cohort are remembered.
 HARMLESS_TRIALS = 64  # A cohort stops offering up its harmless rows after this many refusals.
 
 
@@ -29,6 +30,7 @@ class Rules(NamedTuple):
     harmless: Array  # bool [row]: are all its sensitive values harmless?
     owner: Array  # int32 [row, sensitive column]: its person, or -1 where it is NULL; no columns if rows are people
     harmful: Array  # int32, shaped like `owner`: its band, or -1 where it is NULL or harmless
+    good_pairs: Array  # bool [kind, kind]: known to make a cohort; empty where the kinds alone do not decide that
     fewest_rows: int  # No smaller part can satisfy the constraints.
     swap_trials: int  # A short part gives up after this many swaps in a row that do not help.
     random: Array  # uint64 [1]: the state of the generator that proposes swaps
@@ -52,11 +54,15 @@ class Splitter:
             harmless &= column.harmless
         # Handing out in turn is already the most even split of one column, so swaps could only waste time on it.
         is_simple = len(columns) <= 1 and requirement.person is None
+        kind = _kinds(requirement)
+        kinds_decide = requirement.person is None and class_count(kind) <= MOST_KINDS
+        remembered = class_count(kind) if kinds_decide else 0
         self._rules = Rules(
-            kind=_kinds(requirement),
+            kind=kind,
             harmless=harmless,
             owner=owner,
             harmful=harmful,
+            good_pairs=np.zeros((remembered, remembered), bool),
             fewest_rows=max([COHORT_PEOPLE, *(column.l for column in columns)]),
             swap_trials=0 if is_simple else SWAP_TRIALS,
             random=random.integers(2**63, size=1, dtype=np.uint64),
@@ -83,7 +89,8 @@ class Splitter:
 
 
 def _kinds(requirement: Requirement) -> Array:
-    """[row]: a number that is equal for equal sensitive values, and follows their order."""
+    """[row]: a number that is equal for the rows that no model tells apart, and follows the order of their values."""
+    # Only t-closeness looks inside a band.
     codes = [(column.bands if column.rule.t is None else column.codes) + 1 for column in requirement.sensitive_columns]
     if len(codes) > 1:
         return number_equal_rows(np.stack(codes, axis=1))[0]
@@ -216,6 +223,9 @@ def _repair_parts(constraints: Constraints, rules: Rules, rows: Array, parts: in
     size = len(rows)
     for part in range(parts):
         own = rows[_part_start(size, parts, part) : _part_start(size, parts, part + 1)]
+        is_pair = len(own) == 2 and len(rules.good_pairs) > 0
+        if is_pair and rules.good_pairs[rules.kind[own[0]], rules.kind[own[1]]]:
+            continue
         lack = _cohort_shortfall(constraints, rules, own)
         failures = 0
         while lack > 0:
@@ -235,6 +245,8 @@ def _repair_parts(constraints: Constraints, rules: Rules, rows: Array, parts: in
             else:
                 own[given], other[taken] = other[taken], own[given]
                 failures += 1
+        if is_pair:
+            rules.good_pairs[rules.kind[own[0]], rules.kind[own[1]]] = True
     return True
 
 
