@@ -11,13 +11,23 @@ DECLARE
     labels text := (SELECT string_agg(format('r.%I COLLATE "C"', name), ', ') FROM unnest(labelled) name);
     -- A sum of hashes is the same for the same rows in any order.
     digest text := format(
-        'sum(hashtextextended(ROW(%s)::text COLLATE "C", 0) >> 1)',
-        (SELECT string_agg(format('r.%I', name), ', ') FROM unnest(unchanged) name)
+        'hashtext(ROW(%s)::text COLLATE "C")', (SELECT string_agg(format('r.%I', name), ', ') FROM unnest(unchanged) name)
     );
+    store text := (SELECT 'pganon.release_' || r.store FROM pganon.release r WHERE id = of_release);
+    shown text;
     bounds text;
     extremes text;
     is_outside text;
 BEGIN
+    IF pganon._is_ours(relation, to_regclass(store)) THEN
+        -- The rows of a store are much faster to count before they are joined to their labels.
+        shown := format(
+            'SELECT * FROM (SELECT pganon_group, count(*) AS pganon_size, sum(%s) AS pganon_digest FROM %s_rows r GROUP BY 1) r
+             JOIN %2$s_labels USING (pganon_group)', digest, store
+        );
+    ELSE
+        shown := format('SELECT *, 1 AS pganon_size, %s AS pganon_digest FROM %s r', digest, relation);
+    END IF;
     SELECT string_agg(format(', max(r.%I) AS low%s, min(r.%I) AS high%2$s', name || '_low', n, name || '_high'), ''),
            string_agg(format(', min(r.%I) AS low%s, max(r.%1$I) AS high%2$s', name, n), ''),
            string_agg(format(' OR drawn.low%s < shown.low%1$s OR drawn.high%1$s > shown.high%1$s', n), '')
@@ -27,49 +37,46 @@ BEGIN
     RETURN QUERY EXECUTE format($query$
         SELECT count(*) FILTER (WHERE (shown.size, shown.digest) IS DISTINCT FROM (drawn.size, drawn.digest)),
                count(*) FILTER (WHERE false %7$s)
-        FROM (SELECT ARRAY[%3$s] AS labels, count(*) AS size, %4$s AS digest %5$s FROM %2$s r GROUP BY %3$s) shown
+        FROM (
+            SELECT ARRAY[%3$s] AS labels, sum(pganon_size) AS size, sum(pganon_digest) AS digest %5$s
+            FROM (%2$s) r GROUP BY %3$s
+        ) shown
         LEFT JOIN (SELECT labels, class FROM pganon.ledger_class WHERE release = $1) kept
             ON kept.labels COLLATE "C" = shown.labels
-        FULL JOIN (SELECT r.pganon_class, count(*) AS size, %4$s AS digest %6$s FROM %1$s r GROUP BY 1) drawn
+        FULL JOIN (SELECT r.pganon_class, count(*) AS size, sum(%4$s) AS digest %6$s FROM %1$s r GROUP BY 1) drawn
             ON drawn.pganon_class = kept.class
-    $query$, estimates, relation, labels, digest, bounds, extremes, is_outside)
+    $query$, estimates, shown, labels, digest, bounds, extremes, is_outside)
     USING of_release;
 END $$;
 
 -- How many different estimates are not inside their label, apart from numbers and dates that miss its bounds.
 CREATE OR REPLACE FUNCTION pganon._stray_estimates(estimates regclass, of_release bigint, labelled text[], bounded text[])
 RETURNS bigint
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET IntervalStyle = postgres AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off SET IntervalStyle = postgres AS $$
 DECLARE
-    labels text;
-    any_differs text;
+    printed text;
     cells text;
     strays bigint;
 BEGIN
     -- Of a number or date, this asks only whether it is NULL exactly when its label is.
-    SELECT string_agg(format('labels[%s] COLLATE "C" AS label%1$s', n), ', '),
-           string_agg(differs, ' OR '),
-           string_agg(format('(%s, label%1$s, %s, %s, %L::bool)', n, estimate, differs, holds_labels), ', ')
-    INTO labels, any_differs, cells
+    SELECT string_agg(format('e.%I%s AS e%s', name, CASE WHEN is_bounded THEN ' IS NULL' ELSE '::text COLLATE "C"' END, n), ', '),
+           string_agg(format('(%s, labels[%1$s] COLLATE "C", %s, %L::bool)', n, estimate, typcategory = 'S'), ', ')
+    INTO printed, cells
     FROM unnest(labelled) WITH ORDINALITY AS listed (name, n)
     JOIN pg_attribute ON (attrelid, attname) = (estimates, name) JOIN pg_type type ON type.oid = atttypid,
-    LATERAL (SELECT format('e.%I::text COLLATE "C"', name), typcategory = 'S') AS printed (estimate, holds_labels),
-    LATERAL (
-        SELECT format(CASE WHEN name = ANY (bounded) THEN '(e.%2$I IS NULL) <> (label%1$s IS NULL)'
-                           ELSE '%3$s IS DISTINCT FROM label%1$s' END, n, name, estimate)
-    ) AS compared (differs);
+    LATERAL (SELECT name = ANY (bounded) AS is_bounded) kind,
+    format(CASE WHEN is_bounded THEN 'CASE WHEN NOT e%1$s THEN concat(labels[%1$s]) END' ELSE 'e%s' END, n) estimate;
 
     EXECUTE format($query$
-        WITH class AS MATERIALIZED (
-            SELECT class, %2$s FROM pganon.ledger_class WHERE release = $1
-        ), leaf AS MATERIALIZED (
+        WITH leaf AS MATERIALIZED (
             SELECT position AS n, label COLLATE "C", unnest(leaves) COLLATE "C" AS value
             FROM pganon.ledger_label WHERE release = $1 AND label <> '*'
         ), pair AS (
-            SELECT DISTINCT cell.n, cell.label, cell.estimate, cell.holds_labels
-            FROM (SELECT * FROM %1$s e JOIN class ON class.class = e.pganon_class WHERE %3$s OFFSET 0) e,
-            LATERAL (VALUES %4$s) AS cell (n, label, estimate, differs, holds_labels)
-            WHERE cell.differs AND cell.label IS DISTINCT FROM '*'
+            SELECT DISTINCT cell.*
+            FROM (SELECT DISTINCT e.pganon_class AS class, %2$s FROM %1$s e) drawn
+            JOIN pganon.ledger_class USING (class),
+            LATERAL (VALUES %3$s) AS cell (n, label, estimate, holds_labels)
+            WHERE release = $1 AND cell.estimate IS DISTINCT FROM cell.label AND cell.label IS DISTINCT FROM '*'
         ), inside AS (
             -- One of the label's values.
             SELECT n, label, value AS estimate FROM leaf
@@ -84,7 +91,7 @@ BEGIN
             SELECT n, label, NULL FROM pair WHERE NOT holds_labels AND (n, label) IN (SELECT n, label FROM leaf WHERE value <> label)
         )
         SELECT count(*) FROM (SELECT n, label, estimate FROM pair EXCEPT TABLE inside) stray
-    $query$, estimates, labels, any_differs, cells)
+    $query$, estimates, printed, cells)
     INTO strays USING of_release;
     RETURN strays;
 END $$;
