@@ -27,6 +27,7 @@ class Memory(NamedTuple):
 
     last_shown: tuple
     refused: bool = False
+    gone: frozenset = frozenset()  # The columns not shown since all the rows left, which "keep" cannot keep.
 
 
 class Shown(NamedTuple):
@@ -52,19 +53,27 @@ class Rule:
 
     def release(self, tags, memory, statuses, rows):
         """What a cohort shows, given its rows' statuses and their values in the source; and its next memory."""
+        everything = frozenset(["tag", *(column.name for column in self.columns)])
         if Status.PRESENT not in statuses:
-            return Shown(frozenset()), memory
-        if Status.ERASED in statuses or (Status.ABSENT in statuses and self.outdated == "hide"):
+            return Shown(frozenset()), memory._replace(gone=everything)
+        lingering = everything - memory.gone if self.outdated == "keep" else frozenset()
+        is_whole = Status.ABSENT not in statuses
+        if Status.ERASED in statuses or not (is_whole or "tag" in lingering):
             return self.after_loss(tags, statuses), memory
 
         current = list(zip(*rows, strict=True))
-        if Status.ABSENT not in statuses:
+        if is_whole:
             memory = self.remember(memory, current)
+        showing = {"tag"} | lingering
+        for column, last, values in zip(self.columns, memory.last_shown, current, strict=True):
+            if is_whole and last == values:
+                showing.add(column.name)
         columns = [
-            last if last == values or self.outdated == "keep" else (None,) * len(tags)
-            for last, values in zip(memory.last_shown, current, strict=True)
+            last if column.name in showing else (None,) * len(tags)
+            for column, last in zip(self.columns, memory.last_shown, strict=True)
         ]
-        return Shown(frozenset(zip(tags, zip(*columns, strict=True), strict=True))), memory
+        shown = Shown(frozenset(zip(tags, zip(*columns, strict=True), strict=True)))
+        return shown, memory._replace(gone=memory.gone - showing)
 
     def after_loss(self, tags, statuses):
         return Shown(frozenset(), blanks=statuses.count(Status.PRESENT))
@@ -77,9 +86,9 @@ class Rule:
                 continue
             if column.requirement is None or self.accepts(column, values, memory.refused):
                 shown[index] = values
-            else:
+            elif self.refusal_leaves_doubt(column, len(values)):
                 refused = True
-        return Memory(tuple(shown), refused)
+        return Memory(tuple(shown), refused, memory.gone)
 
     def is_wholly_changed(self, last_shown, values):
         return all(old != new for old, new in zip(last_shown, values, strict=True))

@@ -37,12 +37,16 @@ class Month:
 
 
 class Series:
-    """Edit `rows`, which maps tags to rows, and call `publish`. `months` records every release."""
+    """Edit `rows`, which maps tags to rows, and call `publish`. `months` records every release.
+
+    A row's key is its tag, unless `keys` gives it another.
+    """
 
     def __init__(self, db, types, columns, **policy):
         self.db = db
         self.names = list(types)
         self.rows = {}
+        self.keys = {}
         self.erased = frozenset()
         self.months = []
         definitions = ", ".join(f"{name} {kind}" for name, kind in types.items())
@@ -56,7 +60,7 @@ class Series:
             cursor.execute("DELETE FROM source")
             with cursor.copy("COPY source FROM STDIN") as copy:
                 for tag, row in self.rows.items():
-                    copy.write_row([tag, tag, *(row[name] for name in self.names)])
+                    copy.write_row([self.keys.get(tag, tag), tag, *(row[name] for name in self.names)])
         pg_anon.publish(self.db.dsn, table="source", jobs=1, **flags)
         return self._read(deepcopy(self.rows))
 
