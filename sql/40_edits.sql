@@ -20,10 +20,13 @@ CREATE OR REPLACE TRIGGER count_version BEFORE UPDATE ON pganon.hierarchy
 FOR EACH ROW EXECUTE FUNCTION pganon._count_version();
 
 -- The worker reads with the publisher's rights, so it must never run what someone else wrote.
+-- A publisher who edits an approved policy thereby approves its new version, and the record says so.
 CREATE OR REPLACE FUNCTION pganon._only_publishers_approve() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     NEW.approved := NEW.approved AND pganon._is_publisher();
+    NEW.approved_by := CASE WHEN NEW.approved THEN session_user END;
+    NEW.approved_at := CASE WHEN NEW.approved THEN now() END;
     RETURN NEW;
 END $$;
 

@@ -14,20 +14,30 @@ from pg_anon.policy.toml import policy_toml
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One release. One that an earlier version wrote lacks some of today's figures, and the approval."""
+
     id: int
     name: str
-    number: int | None  # its place in its series; None for a preview
-    state: str  # current, replaced or withdrawn
-    fresh: bool  # did --fresh start its series?
+    number: int | None  # Its place in its series. A preview has none.
+    state: str  # One of "current", "replaced" and "withdrawn".
+    fresh: bool  # Did --fresh start its series?
     published_at: datetime
     published_by: str
     policy_name: str
     policy_version: int
-    policy: str  # as TOML, with the flags of that run
+    policy: str  # As TOML, with the flags of that run.
+    approved_by: str | None
+    approved_at: datetime | None
     hierarchy_versions: dict[str, int]
     requirement: dict[str, Any]
     figures: dict[str, Any]
-    events: list[dict[str, Any]]  # exports, erasures and withdrawals
+    events: list[dict[str, Any]]  # Its exports, erasures and withdrawals.
+
+    @property
+    def source_rows(self) -> int:
+        """How many rows the source had."""
+        counted = sum(self.figures[name] for name in ("rows_published", "rows_suppressed", "rows_waiting"))
+        return int(counted - self.figures.get("rows_lingering", 0))
 
 
 def add(
@@ -41,14 +51,21 @@ def add(
     hierarchy_versions: dict[str, int],
     requirement: dict[str, Any],
 ) -> int:
-    return value(
-        conn,
-        """INSERT INTO pganon.release
-               (name, number, fresh, policy_name, policy_version, policy, hierarchy_versions, requirement)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id""",
-        *(name, number, fresh, policy_name, policy_version, policy_toml(policy)),
-        *(Jsonb(hierarchy_versions), Jsonb(requirement)),
-    )
+    """Log a release, and return its id. The arguments are the attributes of `LogEntry`."""
+    # An erasure runs under the last release's policy, which the catalog may no longer hold in that version.
+    query = """
+        INSERT INTO pganon.release (name, number, fresh, policy_name, policy_version, policy, hierarchy_versions,
+                                    requirement, approved_by, approved_at)
+        SELECT $1, $2, $3, $4, $5, $6, $7, $8, approved_by, approved_at FROM (
+            SELECT approved_by, approved_at, NULL AS id FROM pganon.policy WHERE (name, version) = ($4, $5)
+            UNION ALL
+            SELECT approved_by, approved_at, id FROM pganon.release WHERE (policy_name, policy_version) = ($4, $5)
+            UNION ALL
+            SELECT NULL, NULL, 0
+        ) approvals ORDER BY approvals.id DESC NULLS FIRST LIMIT 1
+        RETURNING id"""
+    settings = policy_toml(policy), Jsonb(hierarchy_versions), Jsonb(requirement)
+    return value(conn, query, name, number, fresh, policy_name, policy_version, *settings)
 
 
 def set_store(conn: Connection, release: int, store: int, first_cohort: int) -> None:
@@ -59,20 +76,22 @@ def set_store(conn: Connection, release: int, store: int, first_cohort: int) -> 
 
 
 def set_figures(conn: Connection, release: int, figures: Any) -> None:
+    """Record the `Figures` of a release, once it has passed its checks."""
     conn.execute(
         "UPDATE pganon.release SET figures = $2::jsonb WHERE id = $1", [release, msgspec.json.encode(figures).decode()]
     )
 
 
 def add_event(conn: Connection, release: int, action: str, detail: str | None = None) -> None:
+    """Record that a release was exported, erased from or withdrawn."""
     conn.execute("INSERT INTO pganon.event (release, action, detail) VALUES ($1, $2, $3)", [release, action, detail])
 
 
 def entries(conn: Connection, name: str | None = None) -> list[LogEntry]:
-    """Oldest first."""
+    """The entries of the release `name`, or of all releases, with the oldest first."""
     query = """
         SELECT r.id, name, number, fresh, published_at, published_by, policy_name, policy_version, policy,
-               hierarchy_versions, requirement, figures, ARRAY(
+               approved_by, approved_at, hierarchy_versions, requirement, figures, ARRAY(
                    SELECT to_jsonb(e) - '{id,release}'::text[] FROM pganon.event e WHERE release = r.id ORDER BY id
                ) AS events,
                CASE WHEN EXISTS (SELECT FROM pganon.event WHERE release = r.id AND action = 'withdraw') THEN 'withdrawn'

@@ -63,7 +63,7 @@ def load(conn: Connection, name: str) -> StoredPolicy:
     """The policy `name`. It is validated again, since it may have been edited in SQL."""
     require(conn, name)
     row, columns = conn.execute(
-        """SELECT jsonb_strip_nulls(to_jsonb(p)), ARRAY(
+        """SELECT jsonb_strip_nulls(to_jsonb(p)) - '{approved_by,approved_at}'::text[], ARRAY(
                SELECT jsonb_strip_nulls(to_jsonb(listed)) - '{policy,position}'::text[]
                FROM pganon.policy_column listed WHERE policy = p.name ORDER BY position, name
            ) FROM pganon.policy p WHERE name = $1""",
