@@ -20,6 +20,7 @@ STAGES = {
     "verify": "Verifying in SQL",
     "vacuum": "Freeing the last release's space",
     "risk": "Measuring risk",
+    "forecast": "Simulating the months to come",
     "compare": "Comparing with the source",
     "export": "Writing the file",
 }
@@ -31,12 +32,13 @@ def print_json(result: Any) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(result), indent=2))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def printable(text: str) -> str:
     """Control characters in users' text are shown as escapes, so that they cannot move the cursor."""
-    lines = [list(header)] + [
-        ["" if cell is None else "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell)) for cell in row]
-        for row in rows
-    ]
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [list(header)] + [["" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         text = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()

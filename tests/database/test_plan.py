@@ -15,6 +15,7 @@ from pg_anon.policy.validation import parse_policy
 from tests.support.browser import text_of, visit
 
 SAME_FIGURES = ("rows_published", "rows_suppressed", "rows_waiting", "classes", "k", "loss", "loss_by_column")
+SAME_FIGURES += ("rows_withheld", "rows_outdated", "advice")
 POLICY = {
     "table": "visits",
     "k": 5,
@@ -109,6 +110,27 @@ def test_a_series_is_continued_and_other_methods_need_fresh(visits):
     assert_forecast_holds(visits, anew, fresh=True)
 
 
+def test_outdated_rows_are_forecast(table):
+    pg_anon.apply_policy(table.dsn, POLICY | {"outdated": "keep"})
+    pg_anon.publish(table.dsn, table="visits")
+    table.sql("DELETE FROM visits WHERE id % 40 = 0")
+    [option] = pg_anon.plan(table.dsn, table="visits").options
+    assert option.forecast.rows_outdated > 0
+    assert_forecast_holds(table, option)
+
+
+def test_it_recommends_the_highest_k_that_costs_little(db, cli):
+    db.sql("CREATE TABLE ages AS SELECT n AS id, n % 40 AS age, n % 40 < 20 AS young FROM generate_series(1, 1200) n")
+    columns = {"age": {"role": "quasi", "step": 1}, "young": {"role": "quasi"}}
+    pg_anon.apply_policy(db.dsn, {"table": "ages", "k": 5, "columns": columns, "accept": "One row each"})
+    # Thirty rows have each age, so k = 30 costs nothing.
+    plan = pg_anon.plan(db.dsn, table="ages", k=[2, 5, 30, 600])
+    assert (plan.recommendation.k, plan.recommended.forecast.answers.k_marginal) == (30, 1000)
+    printed = cli("plan", "--table", "ages", "--k", "2,600").stdout
+    assert "Recommended: kam-rct at k = 600" in printed, "k = 2 is looser than approved"
+    assert "Set estimates = true" in printed
+
+
 def test_a_second_release_of_the_same_rows_needs_fresh(visits):
     pg_anon.publish(visits.dsn, table="visits")
     pg_anon.apply_policy(visits.dsn, POLICY | {"name": "second"})
@@ -146,6 +168,12 @@ def test_an_empty_table_has_a_plan_with_no_choice(visits, tmp_path):
         (["--table", "visits", "--k", "1,5"], "k"),
         (["--table", "visits", "--method", "mondrian"], "is no method"),
         (["--table", "visits", "--output", "."], "not an ordinary file"),
+        (["--table", "visits", "--deletions", "0.1"], "Add --months"),
+        (["--table", "visits", "--months", "0"], "Use 1 to 120"),
+        (["--table", "visits", "--months", "3"], "Give --arrivals"),
+        (["--table", "visits", "--months", "3", "--changes", "2"], "2% a month is 0.02"),
+        (["--table", "visits", "--months", "3", "--changes", "nan"], "is no share"),
+        (["--table", "visits", "--months", "60", "--arrivals", "0.5"], "too much to simulate"),
         (["--query", "TABLE visits"], "Add --name"),
     ],
 )

@@ -69,19 +69,31 @@ def test_any_reader_can_run_the_plain_check(people):
     assert len(people.sql(report.full_check)) == len(report.verification.checks)
 
 
-def test_a_release_that_loses_nothing_moves_nothing(people):
+def test_a_release_that_loses_nothing_gives_the_sources_answers(people):
     assert publish(people, k=2, l=1).loss == 0
-    utility = pg_anon.report(people.dsn, "people").comparison.utility
-    assert utility.moved == {"age": 0, "town": 0, "diagnosis": 0}
-    assert [(error.median, error.worst_tenth) for error in utility.errors] == [(0, 0)] * 3
+    answers = pg_anon.report(people.dsn, "people").comparison.answers
+    assert answers.k_marginal == 1000 and (answers.worst.error, answers.most_hidden.labelled) == (0, 1)
+    assert [chart.column for chart in answers.charts] == ["age", "town"]
+    assert all(bar.source == bar.release for chart in answers.charts for bar in chart.bars)
 
 
-def test_a_hidden_column_moves_by_its_distance_from_an_even_spread(people):
-    people.sql("UPDATE people SET town = CASE WHEN id <= 960 THEN 'a' ELSE 'b' END")
-    publish(people, {"town": {"role": "quasi", "level": 1}}, method="full-domain")
-    utility = pg_anon.report(people.dsn, "people").comparison.utility
-    assert utility.moved == {"town": 0.3}  # 80% and 20%, against 50% each
-    assert utility.errors[0].median == 0.94  # midway between 600 for 960, and 600 for 240
+def test_a_value_that_every_label_hides_is_not_named(people, cli, page):
+    people.sql("UPDATE people SET town = 'MARKER' WHERE id % 20 = 0; UPDATE people SET pay = 7351 * (id % 20 = 1)::int")
+    columns = {"age": {"role": "quasi", "level": 0}, "town": {"role": "quasi"}, "pay": {"role": "quasi", "step": 1}}
+    publish(people, columns)
+    assert not people.sql("SELECT FROM anonymized.people WHERE town = 'MARKER' OR pay = '7351'")
+    printed = cli("report", "people", "--output", page, "--json").stdout
+    assert "(not released)" in text_of(page)
+    assert not re.search(r'MARKER|[">]7351[":<]', page.read_text() + printed)
+
+
+def test_the_subgroup_that_loses_its_label_is_named(people, page):
+    people.sql("UPDATE people SET town = CASE WHEN id % 20 = 0 THEN 'few' ELSE 'many' END")
+    people.sql("UPDATE people SET town = 'few' WHERE age = 40")
+    publish(people, {"age": {"role": "quasi", "step": 1, "level": 0}, "town": {"role": "quasi"}})
+    answers = pg_anon.report(people.dsn, "people", page).comparison.answers
+    assert (answers.most_hidden.label, answers.most_hidden.labelled) == ("few", 0.25)  # 20 of about 80 rows
+    assert "Only 25% of the rows with town = few" in text_of(page)
 
 
 def test_it_holds_no_value_that_the_release_lacks(people, cli, page):
@@ -100,7 +112,7 @@ def test_it_holds_no_value_that_the_release_lacks(people, cli, page):
     )
     assert release.rows_suppressed and not people.sql("SELECT FROM anonymized.people r WHERE r::text ~ 'MARKER|7351'")
     result = cli("report", "people", "--output", page, "--json")
-    assert json.loads(result.stdout)["comparison"]["utility"]
+    assert json.loads(result.stdout)["comparison"]["answers"]
     assert not re.search(r"MARKER|(?<![.\d])(7,?351|31,?415|62,?831)", page.read_text() + result.stdout)
 
 
@@ -108,11 +120,11 @@ def test_one_new_row_does_not_show_in_the_distances(people):
     publish(people, k=2, l=1)
     people.sql("INSERT INTO people VALUES (0, 0, 30, 'town 1', 'illness 1', 0)")
     comparison = pg_anon.report(people.dsn, "people").comparison
-    assert comparison.changed and set(comparison.utility.moved.values()) == {0}
+    assert comparison.changed and comparison.answers.k_marginal == 1000
 
 
 @pytest.mark.parametrize(
-    ("change", "words", "has_risk", "has_utility"),
+    ("change", "words", "has_risk", "has_answers"),
     [
         ("UPDATE people SET age = 150, town = 'new', diagnosis = NULL WHERE id = 1", "has changed", True, True),
         ("ALTER TABLE people ALTER age TYPE text", "no longer fit the release", True, False),
@@ -123,12 +135,12 @@ def test_one_new_row_does_not_show_in_the_distances(people):
         ("REVOKE SELECT ON people FROM CURRENT_USER", "cannot be read", False, False),
     ],
 )
-def test_a_source_that_changed_or_went(people, page, change, words, has_risk, has_utility):
+def test_a_source_that_changed_or_went(people, page, change, words, has_risk, has_answers):
     publish(people)
     people.sql(change)
     report = pg_anon.report(people.dsn, "people", page)
     assert report.verdict == "verified" and words in text_of(page)
-    assert (bool(report.comparison.risk), bool(report.comparison.utility)) == (has_risk, has_utility)
+    assert (bool(report.comparison.risk), bool(report.comparison.answers)) == (has_risk, has_answers)
 
 
 def test_a_tampered_release_fails_and_gets_no_figures(people, cli, page):
@@ -149,7 +161,7 @@ def test_a_reader_of_the_source_fails_the_verdict(people, page):
 def test_a_preview_and_a_withdrawal_say_so(people, cli, page):
     pg_anon.publish(people.dsn, table="people")
     assert cli("report", "people", "--output", page).exit_code == 0
-    assert "Preview, not approved" in text_of(page) and "Distribution moved" in text_of(page)
+    assert "Preview, not approved" in text_of(page) and "of 1,000" in text_of(page)
     pg_anon.withdraw(people.dsn, "people")
     assert cli("report", "people", "--output", page).exit_code == 1
     assert "Withdrawn" in text_of(page) and "Verified" not in text_of(page)
@@ -173,8 +185,8 @@ def test_odd_values_and_types(people, page, method):
     )
     columns = {name: {"role": "quasi"} for name in ("born", "score", "void", "same")}
     publish(people, columns | {"ratio": {"role": "sensitive"}}, method=method)
-    moved = pg_anon.report(people.dsn, "people", page).comparison.utility.moved
-    assert all(0 <= share <= 1 for share in moved.values()) and moved["same"] == moved["void"] == 0
+    answers = pg_anon.report(people.dsn, "people", page).comparison.answers
+    assert 0 < answers.k_marginal <= 1000 and {"born", "score"} <= {chart.column for chart in answers.charts}
 
 
 def test_the_page_opens_with_no_request_or_console_message(db, page):

@@ -9,6 +9,7 @@ from pg_anon.columns import NUMBERS, Array
 from pg_anon.db.connection import Connection, value, values
 from pg_anon.db.source.relation import Source, open_source
 from pg_anon.db.source.snapshot import Snapshot
+from pg_anon.results.report import Reader
 
 
 def class_counts(conn: Connection, release: int, by_person: bool) -> tuple[Array, Array]:
@@ -50,7 +51,7 @@ def plain_check(conn: Connection, relation: str, requirement: dict[str, Any]) ->
 
 
 def _missing_that_show(conn: Connection, release: Source, column: str, missing: list[str]) -> list[str]:
-    """As SQL literals."""
+    """The words for a missing value that the release shows, as SQL literals."""
     query = SQL(
         """SELECT quote_literal(word) FROM unnest($1::text[]) listed (word)
            WHERE EXISTS (SELECT FROM {0} shown WHERE shown.{1}::{2} = listed.word::{2})"""
@@ -59,4 +60,18 @@ def _missing_that_show(conn: Connection, release: Source, column: str, missing: 
 
 
 def full_check(conn: Connection, name: str) -> str:
+    """The statement that repeats every check of the release `name`."""
     return value(conn, "SELECT format('SELECT * FROM pganon.verify(%L);', $1::text)", name)
+
+
+def readers(conn: Connection, relation: str) -> list[Reader]:
+    """Who holds a grant on a relation. Superusers and publishers can read everything, and are no members here."""
+    query = """
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE pg_get_userbyid(grantee) END, ARRAY(
+            SELECT rolname::text FROM pg_roles member
+            WHERE CASE grantee WHEN 0 THEN false ELSE pganon._acts_as(member.oid, grantee) END
+              AND rolcanlogin AND member.oid <> grantee
+              AND NOT pganon._acts_as(member.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'))
+            ORDER BY 1
+        ) FROM pganon._grantees(to_regclass($1)) grantee ORDER BY 1"""
+    return [Reader(*row) for row in conn.execute(query, [relation])]
