@@ -15,11 +15,11 @@ $$;
 -- It has no SET clause, so that it is inlined. Its callers pin the search path.
 CREATE OR REPLACE FUNCTION pganon._entries(previous bigint, latest bigint)
 RETURNS TABLE (entry integer, class integer, grp integer, cohort integer, shown boolean,
-               old_class integer, old_cohort integer, old_flags smallint)
+               old_class integer, old_group integer, old_cohort integer, old_shown boolean, old_flags smallint)
 LANGUAGE sql STABLE AS $$
     SELECT chunk * 500000 + generate_series(0, greatest(cardinality(new.classes), cardinality(old.classes)) - 1),
            unnest(new.classes), unnest(new.groups), unnest(new.cohorts), unnest(new.shown),
-           unnest(old.classes), unnest(old.cohorts), unnest(old.flags)
+           unnest(old.classes), unnest(old.groups), unnest(old.cohorts), unnest(old.shown), unnest(old.flags)
     FROM (SELECT * FROM pganon.ledger_rows WHERE release = latest) new
     FULL JOIN (SELECT * FROM pganon.ledger_rows WHERE release = previous) old USING (chunk)
 $$;
@@ -63,20 +63,22 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     ), 'the ledger has lost rows, or moved them to other cohorts')
 $$;
 
--- Each entry's new labels contain its old ones. Columns are matched by name, since a policy may add or drop some.
-CREATE OR REPLACE FUNCTION pganon._check_widening(previous pganon.release, latest pganon.release)
-RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+-- Do each entry's labels in one release contain those that it has in another? Columns are matched by name, since the
+-- two need not have the same ones. `former_names` has the name in `previous` of each column that has another in `latest`.
+CREATE OR REPLACE FUNCTION pganon._labels_contain(previous pganon.release, latest pganon.release, former_names jsonb, shown_only boolean)
+RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
     WITH positions AS MATERIALIZED (
         SELECT old.position::int AS old_position, new.position::int AS position
         FROM jsonb_array_elements_text(latest.requirement -> 'labelled') WITH ORDINALITY AS new (name, position)
         JOIN jsonb_array_elements_text(previous.requirement -> 'labelled') WITH ORDINALITY AS old (name, position)
-          ON old.name = coalesce(latest.requirement -> 'former_names' ->> new.name, new.name)
+          ON old.name = coalesce(former_names ->> new.name, new.name)
     ), changes AS MATERIALIZED (
         SELECT DISTINCT old_position, position, old.labels[old_position] AS old_label, new.labels[position] AS new_label,
                old.lows[old_position] AS old_low, old.highs[old_position] AS old_high,
                new.lows[position] AS new_low, new.highs[position] AS new_high
-        FROM (SELECT DISTINCT old_class, class AS new_class FROM pganon._entries(previous.id, latest.id)) moves
+        FROM (SELECT DISTINCT old_class, class AS new_class FROM pganon._entries(previous.id, latest.id)
+              WHERE shown OR NOT shown_only) moves
         JOIN pganon.ledger_class old ON (old.release, old.class) = (previous.id, old_class)
         JOIN pganon.ledger_class new ON (new.release, new.class) = (latest.id, new_class)
         JOIN positions ON old.labels <> new.labels
@@ -99,8 +101,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
             WHERE (new.release, new.position, new.label, new.leaf) = (latest.id, changes.position, new_label, old.leaf)
         )
     )
+    SELECT count(*) = 0 FROM narrowed
+$$;
+
+CREATE OR REPLACE FUNCTION pganon._check_widening(previous pganon.release, latest pganon.release)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT * FROM pganon._verdict(
-        'labels only widen', (SELECT count(*) > 0 FROM narrowed), 'some labels no longer contain those of the release before'
+        'labels only widen', NOT pganon._labels_contain(previous, latest, latest.requirement -> 'former_names', false),
+        'some labels no longer contain those of the release before'
     )
 $$;
 

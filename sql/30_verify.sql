@@ -18,6 +18,13 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     )
 $$;
 
+-- A release's name, and those of everything that is made from it: its audiences, its estimates, and theirs.
+CREATE OR REPLACE FUNCTION pganon._with_parts(release_name text) RETURNS SETOF text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT name FROM pganon.publication
+    WHERE release_name IN (name, part_of) OR part_of IN (SELECT name FROM pganon.publication WHERE part_of = release_name)
+$$;
+
 -- Groups what readers see, and sets each class beside the ledger's, which knows its size and its people.
 CREATE OR REPLACE FUNCTION pganon._classes(relation regclass, of_release bigint, quasi text[], labelled text[])
 RETURNS TABLE (classes bigint, smallest bigint, fewest_people bigint, unlike_ledger bigint)
@@ -49,6 +56,7 @@ CREATE OR REPLACE FUNCTION pganon._check_release(relation regclass, of_release b
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
+    this pganon.release := (SELECT r FROM pganon.release r WHERE id = of_release);
     wanted record;
     found_classes record;
     as_written boolean;
@@ -77,7 +85,11 @@ BEGIN
         AND found_classes.classes = (SELECT count(*) FROM pganon.ledger_class WHERE release = of_release AND size > 0);
     RETURN QUERY SELECT 'classes are as written', NULL, NULL::float8, NULL::float8, as_written,
                         CASE WHEN NOT as_written THEN 'rows were added, removed or relabelled' END;
-    RETURN QUERY SELECT * FROM pganon._check_series(of_release);
+    IF this.made_from IS NULL THEN
+        RETURN QUERY SELECT * FROM pganon._check_series(of_release);
+    ELSE
+        RETURN QUERY SELECT * FROM pganon._check_audience(this, relation);
+    END IF;
 END $$;
 
 -- Two series over the same rows can be intersected. Only --fresh lets that happen, so it is named and not refused.
@@ -103,7 +115,7 @@ BEGIN
     IF published.name IS NULL THEN
         RAISE undefined_object USING MESSAGE = format('There is no release named "%s"', name);
     END IF;
-    IF published.part_of IS NOT NULL THEN
+    IF published.name <> (SELECT r.name FROM pganon.release r WHERE id = published.release) THEN  -- These are estimates.
         RETURN QUERY SELECT * FROM pganon.verify(published.part_of);
         RETURN;
     END IF;
@@ -118,6 +130,13 @@ BEGIN
     IF passed THEN
         RETURN QUERY SELECT * FROM pganon._check_release(relation, published.release);
         RETURN QUERY SELECT * FROM pganon._verify_estimates(name);
+        RETURN QUERY
+        SELECT format('%s: %s', audience.name, c.check_name), c.column_name, c.required, c.achieved, c.passed, c.detail
+        FROM unnest(ARRAY(
+            SELECT p.name FROM pganon.publication p
+            WHERE part_of = verify.name AND release <> published.release AND NOT withdrawn ORDER BY 1
+        )) AS audience (name), pganon.verify(audience.name) c
+        WHERE c.check_name <> 'privileges';  -- The audit below covers every audience's readers.
         RETURN QUERY SELECT * FROM pganon._name_overlaps(name);
         RETURN QUERY SELECT * FROM pganon._audit(name);
     END IF;

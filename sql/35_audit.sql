@@ -51,7 +51,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     ), readers AS (
         SELECT DISTINCT reader.oid, rolname
         FROM pganon.publication, pganon._grantees(to_regclass(relation)) grantee, pg_roles reader
-        WHERE release_name IN (name, part_of)
+        WHERE name IN (SELECT pganon._with_parts(release_name))
           AND CASE grantee WHEN 0 THEN rolcanlogin ELSE pganon._acts_as(reader.oid, grantee) END
           AND NOT pganon._acts_as(reader.oid, (SELECT nspowner FROM pg_namespace WHERE nspname = 'pganon'))
     ), granted AS MATERIALIZED (

@@ -31,6 +31,7 @@ def upgrade() -> None:
 def releases() -> None:
     for column in (
         Column("store", BigInteger, comment="Its rows are in the view release_<store>; NULL before revision 0004"),
+        Column("made_from", BigInteger, comment="For an audience, the release whose classes it merges"),
         Column("first_cohort", Integer, comment="It dealt the cohorts from this number on"),
     ):
         add_column("release", column, schema=SCHEMA)

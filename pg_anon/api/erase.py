@@ -26,6 +26,7 @@ from pg_anon.progress import Listener, Progress
 from pg_anon.results.checks import Verification
 from pg_anon.results.erasure import Erasure
 from pg_anon.run import write
+from pg_anon.run.audiences import MainRelease, readable_audiences
 from pg_anon.run.choose import load_hierarchies
 from pg_anon.run.continuity import quasi_kinds
 from pg_anon.run.engine import Engine
@@ -57,8 +58,7 @@ def erase(
     with open_catalog(dsn) as conn:
         require_writable(conn)
         with conn.transaction():
-            published = publication.require(conn, name)
-            name = published.part_of or published.name
+            name = publication.require(conn, name).series
             lock(conn, f"release {name}")
             result = _erase(conn, name, keys, people, Progress(progress))
             tables = private_tables(conn, name)
@@ -80,7 +80,8 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
         stored = read_stored_values(conn, store, policy, same_names, len(earlier.ledger))
         hierarchies, versions = load_hierarchies(conn, policy)
     kinds = quasi_kinds(head)
-    with stages.stage("group"), Engine(stages).job(policy, hierarchies, len(earlier.ledger), continues=True) as job:
+    engine = Engine(stages)
+    with stages.stage("group"), engine.job(policy, hierarchies, len(earlier.ledger), continues=True) as job:
         step = erase_entries(earlier, is_erased, numbers, stored, kinds, last.figures["loss_by_column"], job)
 
     output = sorted(output_columns(policy, kinds), key=lambda column: head.columns.index(column.name))
@@ -93,7 +94,7 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
         estimated = estimates.reopen(conn, policy, output, placement.relation) if placement else None
         if estimated:
             remember_groups(step, earlier.labels)
-        requirement = dict(last.requirement, former_names={})
+        requirement = last.requirement | {"former_names": {}}
         origin = last.policy_name, last.policy_version
         release = log.add(conn, name, step.series.number, False, *origin, policy, versions, requirement)
         written = write.write(conn, release, step, writer, placement, is_preview=False)
@@ -108,16 +109,24 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
         rows_suppressed=step.counts.rows_suppressed + last.figures["rows_suppressed"],
         **{key: last.figures[key] for key in ("rows_waiting", "rows_outdated", "rows_lingering")},
     )
-    log.set_figures(conn, release, write.figures_of(replace(step, counts=counts), verified, head))
+    figures = write.figures_of(replace(step, counts=counts), verified, head.first_loss)
+    log.set_figures(conn, release, figures)
     log.add_event(conn, release, "erase", f"{is_erased.sum()} rows")
     if placement:
+        main = MainRelease(release, step.series, written.store, hierarchies, figures)
+        with stages.stage("audiences"):
+            audiences = {each: each.write(main, engine, None) for each in readable_audiences(conn, name, kinds)}
         placement.finish(release, head.sources)
         if estimated:
             estimated.finish(release, head.sources)
+        for audience, has_classes in audiences.items():
+            if has_classes:
+                audience.finish(head.sources, grants_anew=False)
+            else:
+                audience.withdraw()
     else:
-        publication.withdraw(conn, published)
-        publication.advance(conn, name, release)
-        log.add_event(conn, release, "withdraw")
+        publication.advance(conn, published, release)
+        publication.withdraw(conn, publication.require(conn, name))
     return Erasure(
         name=name,
         relation=published.relation,

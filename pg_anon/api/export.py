@@ -34,7 +34,7 @@ def export(
 ) -> Export:
     """Verify a release, write the very rows that were verified, and log it. On any error `output` stays as it was.
 
-    `name` is the release, or NAME_estimated for its estimates. `format` defaults to the suffix of `output`.
+    `name` is the release, an audience, or the estimates of either. `format` defaults to the suffix of `output`.
     `progress` hears of each stage.
     `mark_text` puts an apostrophe before CSV text that a spreadsheet would take for a date or a number.
     """
@@ -53,7 +53,7 @@ def export(
             _refuse_unless_released(published)
             with stages.stage("verify"):
                 verification = _verify(conn, published.name)
-            entry = log.entries(conn, published.part_of or published.name)[-1]
+            entry = log.entries(conn, published.logged_as)[-1]
             release = open_source(conn, published.relation)
             rows = entry.figures["rows_published"]
             with stages.stage("export"):

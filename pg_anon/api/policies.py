@@ -10,6 +10,7 @@ from pg_anon.db.source.profile import draw_sample
 from pg_anon.db.source.relation import open_source
 from pg_anon.db.source.validation import validate_against
 from pg_anon.errors import UsageError
+from pg_anon.policy.audiences import audience_policies
 from pg_anon.policy.draft import draft, drafted_hierarchies
 from pg_anon.policy.model import Policy
 from pg_anon.policy.overrides import changed
@@ -60,6 +61,7 @@ def _approve(conn: Connection, policy: Policy, *, fresh: bool) -> StoredPolicy:
         # This refuses a name that another table's policy has.
         choose(conn, policy.table, None, source.default_name)
     policy = changed(policy, name=policy.name or source.default_name, table=source.table)
+    audience_policies(policy)  # This refuses an audience that cannot be.
     effects = [] if fresh else judge_policy(conn, policy, source)
     return replace(policies.save(conn, policy, approved=True), effects=effects)
 

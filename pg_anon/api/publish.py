@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pg_anon.db.catalog import log, policies
 from pg_anon.db.catalog.install import open_catalog
@@ -22,13 +22,11 @@ from pg_anon.progress import Listener, Progress
 from pg_anon.results.policy import DraftedPolicy
 from pg_anon.results.release import Figures, Release
 from pg_anon.run import overlap, prepare, write
+from pg_anon.run.audiences import MainRelease, planned_audiences, remove_others
 from pg_anon.run.choose import choose, draft_for, load_hierarchies, save_draft
 from pg_anon.run.engine import Engine
 from pg_anon.run.estimates import draw_estimates
 from pg_anon.run.guards import refuse_unsafe_policy
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)
@@ -142,8 +140,11 @@ def _order(
 def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolicy) -> None:
     if not stored.approved:
         raise UsageError(f'Policy "{stored.name}" is not approved.', "Approve it, then ask again.")
-    if (published := publication.find(conn, name)) and published.withdrawn:
-        raise UsageError(f'The release "{name}" was withdrawn.', "Only the publisher can bring it back, by hand.")
+    for published in (publication.find(conn, name), *publication.audiences(conn, name)):
+        if published and published.withdrawn:
+            raise UsageError(
+                f'The release "{published.name}" was withdrawn.', "Only the publisher can bring it back, by hand."
+            )
 
 
 def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress) -> Release:
@@ -170,11 +171,12 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         placement.plan(TEMPLATE, former_output_names(output, subject.former_names))
         if estimated:
             estimated.plan(source.columns, subject.former_names)
+        audiences = [] if is_preview else planned_audiences(conn, snapshot.policy, source, is_fresh=not head)
         reading = prepare.find_rows(conn, subject, prepare.read(conn, subject, snapshot, stages, is_preview))
     step = prepare.group(reading, snapshot.policy, subject, engine)
     if estimated:
         with stages.stage("estimate"):
-            drawn = draw_estimates(snapshot, reading.rows.columns, step, hierarchies)
+            drawn = draw_estimates(source, reading.rows.columns, step, hierarchies)
 
     with stages.stage("write"):
         number = None if is_preview else step.series.number
@@ -198,8 +200,13 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         if estimated:
             more += estimated.check(written.relation, release)
         verified = write.verify(conn, written, *more)
-    figures = write.figures_of(step, verified, head)
+    figures = write.figures_of(step, verified, head.first_loss if head else None)
     log.set_figures(conn, release, figures)
+    main = MainRelease(release, step.series, written.store, hierarchies, figures)
+    by_audience = {}
+    for audience in audiences:
+        with stages.stage("audiences"):
+            by_audience[audience.relation] = audience.publish(main, engine, reading)
     placement.finish(release, list(sources.values()))
     grants.grant(conn, placement.relation, policy.schema, policy.grant)
     warnings = list(step.warnings)
@@ -207,6 +214,10 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         warnings += estimated.finish(release, list(sources.values()))
     else:
         estimates.remove(conn, name)
+    for audience in audiences:
+        warnings += audience.finish(list(sources.values()), grants_anew=True)
+    if not is_preview:
+        remove_others(conn, name, audiences)
     drop_unused(conn, name)
 
     return Release(
@@ -215,6 +226,7 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
         name=name,
         relation=placement.relation,
         estimates=estimated.relation if estimated else None,
+        audiences=by_audience,
         number=number,
         preview=is_preview,
         draft=replace(order.new_draft or DraftedPolicy(policy), policy=order.stored.policy) if is_preview else None,

@@ -65,23 +65,22 @@ def verify(
 def releases(dsn: Dsn = None, name: str | None = None) -> list[log.LogEntry]:
     """The release log, oldest first: all of it, or that of the release `name`."""
     with open_catalog(dsn) as conn:
-        if name:
-            named = publication.require(conn, name)
-            name = named.part_of or named.name
-        return log.entries(conn, name)
+        return log.entries(conn, name and publication.require(conn, name).logged_as)
 
 
 def withdraw(dsn: Dsn, name: str) -> Withdrawal:
-    """Take away the rows and every grant of the release `name`. The ledger stays, so the series can continue."""
+    """Take away the rows and grants of the release or audience `name`, and of all that is made from it.
+
+    The ledger stays, so the series can continue.
+    """
     with open_catalog(dsn) as conn:
         require_writable(conn)
         with conn.transaction():
             named = publication.require(conn, name)
-            name = named.part_of or named.name
-            lock(conn, f"release {name}")
+            name = named.logged_as
+            lock(conn, f"release {named.series}")
             published = publication.require(conn, name)
             publication.withdraw(conn, published)
-            log.add_event(conn, published.release, "withdraw")
             tables = private_tables(conn, name)
             dependents = publication.dependents(conn, published.relation)
         readers = sessions.still_reading(conn, name)

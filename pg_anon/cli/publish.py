@@ -82,6 +82,9 @@ def print_release(release: "Release") -> None:
     ]
     if release.estimates:
         lines.append(("estimates", f"{release.estimates}, for dashboards"))
+    for relation, audience in release.audiences.items():
+        rows = f"{audience.rows_published:,} rows, {audience.rows_waiting:,} waiting"
+        lines.append(("audience", f"{relation}: {rows}, k = {audience.k}, loss {audience.loss:.4f}"))
     if release.columns_left_out and not (release.draft and release.draft.left_out):
         more = max(len(release.columns_left_out) - MOST_COLUMNS_NAMED, 0)  # the last are the newest
         lines.append(("left out", ", ".join(release.columns_left_out[more:]) + f" and {more} more" * bool(more)))

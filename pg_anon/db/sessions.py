@@ -37,7 +37,7 @@ def still_reading(conn: psycopg.Connection[Any], release: str) -> list[str]:
     A cursor or a prepared statement there reads on: a session notices a REVOKE only when it takes a new lock.
     """
     tables = """SELECT to_regclass(listed) FROM pganon.publication p, unnest(ARRAY[p.relation, p.storage]) listed
-                WHERE $1 IN (p.name, p.part_of)"""
+                WHERE p.name IN (SELECT pganon._with_parts($1))"""
     is_client = "usename IS NOT NULL"  # Autovacuum holds locks too, and runs as no role.
     return _holders(conn, f"granted AND {is_client} AND relation IN ({tables})", release)
 

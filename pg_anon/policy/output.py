@@ -53,3 +53,12 @@ def former_output_names(output: list[OutputColumn], former_names: Mapping[str, s
     return {
         name: former_names[source] + name.removeprefix(source) for name, source, _ in output if source in former_names
     }
+
+
+def in_earlier_order(
+    output: list[OutputColumn], earlier: list[str], former_names: Mapping[str, str]
+) -> list[OutputColumn]:
+    """Columns stay where the last release had them, and new ones go last, so that views over the release survive."""
+    former = former_output_names(output, former_names)
+    places = {name: place for place, name in enumerate(earlier)}
+    return sorted(output, key=lambda column: places.get(former.get(column.name, ""), len(places)))

@@ -54,6 +54,12 @@ def is_stricter(policy: Policy, earlier: Policy) -> bool:
     return any(models_of(policy.sensitive(name)) != models_of(earlier.sensitive(name)) for name in shared)
 
 
+def rounds_otherwise(rule: ColumnPolicy, earlier: ColumnPolicy) -> bool:
+    """Do two rules differ in how finely they show a column?"""
+    keys = "hierarchy", "step", "top", "bottom", "level", "min_level"
+    return any(getattr(rule, key) != getattr(earlier, key) for key in keys)
+
+
 def for_classes(policy: Policy, added: Collection[str], is_adopted: bool) -> Policy:
     """The policy without the parts that bind each new cohort of a series, but not its older classes.
 

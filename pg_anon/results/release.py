@@ -47,6 +47,7 @@ class Release(Figures):
     name: str
     relation: str
     estimates: str | None  # the relation with the estimates, if the policy asks for them
+    audiences: dict[str, Figures]  # by relation; each has this release's count of withheld and outdated rows
     number: int | None  # its place in its series
     preview: bool
     draft: DraftedPolicy | None  # a preview's policy

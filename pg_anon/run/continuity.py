@@ -1,7 +1,7 @@
 """Which changes to its policy a series can take. Those that it cannot are refused before the long work."""
 
 import tomllib
-from typing import Any
+from typing import Any, cast
 
 from pg_anon.columns import ORDERED, Kind
 from pg_anon.db.connection import Connection
@@ -11,13 +11,12 @@ from pg_anon.db.source.relation import Source
 from pg_anon.errors import SeriesError
 from pg_anon.hierarchy.kinds import Hierarchy, Prefixes, Tree
 from pg_anon.policy.model import ColumnPolicy, Policy
-from pg_anon.policy.overrides import is_stricter
+from pg_anon.policy.overrides import is_stricter, rounds_otherwise
 from pg_anon.policy.traits import traits_of
 from pg_anon.policy.validation import parse_policy
 from pg_anon.run.choose import load_hierarchies
 
 FIXED_KEYS = [key for key, traits in traits_of(Policy).items() if traits.fixed_in_series]
-ROUNDING_KEYS = ("hierarchy", "step", "top", "bottom", "min_level", "level")
 WIDER_KINDS = {("quasi integer", "quasi decimal"), ("quasi integer", "quasi float")}
 
 
@@ -29,7 +28,7 @@ def last_policy(head: SeriesHead) -> Policy:
 def quasi_kinds(head: SeriesHead) -> dict[str, Kind]:
     """The kind of each quasi-identifier of the latest release. Those that are not numbers or dates count as text."""
     described = {name: text.split() for name, text in head.signature["columns"].items()}
-    return {name: [*words, "text"][1] for name, words in described.items() if words[0] == "quasi"}
+    return {name: cast(Kind, [*words, "text"][1]) for name, words in described.items() if words[0] == "quasi"}
 
 
 def judge_policy(conn: Connection, policy: Policy, source: Source) -> list[str]:
@@ -116,7 +115,7 @@ def judge_changes(head: SeriesHead, policy: Policy, source: Source, now: dict[st
 
 def _changed_column(name: str, former: str, before: ColumnPolicy, rule: ColumnPolicy, refuse: Any) -> list[str]:
     effects = [f'Column "{former}" is renamed to "{name}".'] if former != name else []
-    if all(getattr(before, key) == getattr(rule, key) for key in ROUNDING_KEYS):
+    if not rounds_otherwise(rule, before):
         return effects
     if rule.role != "quasi":
         raise refuse(

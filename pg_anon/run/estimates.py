@@ -7,7 +7,7 @@ import numpy as np
 
 from pg_anon.columns import Array, Column, Labels
 from pg_anon.db.release.estimates import holds_labels
-from pg_anon.db.source.snapshot import Snapshot
+from pg_anon.db.source.relation import Source
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.ledger import Ledger
 from pg_anon.results.estimates import Estimates
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 
 def draw_estimates(
-    snapshot: Snapshot, columns: Mapping[str, Column], step: "Step", hierarchies: Mapping[str, Hierarchy]
+    source: Source, columns: Mapping[str, Column], step: "Step", hierarchies: Mapping[str, Hierarchy]
 ) -> dict[str, Estimates]:
     """The estimates of each quasi-identifier, in values that its type in the source can hold."""
     from pg_anon.engine.estimates import estimate
 
-    values_only = [name for name in step.outcome.labels if not holds_labels(snapshot.source.columns[name])]
-    estimates = estimate(columns, step.outcome, snapshot.policy, hierarchies, values_only=values_only)
+    values_only = [name for name in step.outcome.labels if not holds_labels(source.columns[name])]
+    estimates = estimate(columns, step.outcome, step.series.policy, hierarchies, values_only=values_only)
     remember_groups(step, estimates)
     return estimates
 

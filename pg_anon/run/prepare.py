@@ -12,7 +12,7 @@ from pg_anon.db.source.validation import validate_against
 from pg_anon.errors import SeriesError, UnknownValuesError, UsageError
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
-from pg_anon.policy.output import OutputColumn, former_output_names
+from pg_anon.policy.output import OutputColumn, in_earlier_order
 from pg_anon.progress import Progress
 from pg_anon.run import continuity, overlap
 from pg_anon.run.engine import Engine
@@ -74,8 +74,8 @@ def in_series(conn: Connection, subject: Subject) -> Subject:
     effects = continuity.judge_changes(head, policy, source, signature) if head else []
     neighbours = overlap.find_neighbours(conn, name, source, policy, signature, head)
     signature["apart_from"] = [other.name for other in neighbours]
-    output = _in_earlier_order(subject.output, head, policy) if head else subject.output
-    return replace(subject, output=output, signature=signature, head=head, neighbours=neighbours, effects=effects)
+    subject = replace(subject, signature=signature, head=head, neighbours=neighbours, effects=effects)
+    return replace(subject, output=in_earlier_order(subject.output, head.columns if head else [], subject.former_names))
 
 
 def take(conn: Connection, subject: Subject, engine: Engine) -> Snapshot:
@@ -111,13 +111,6 @@ def find_rows(conn: Connection, subject: Subject, reading: Reading) -> Reading:
         return reading
     earlier, update = compare_with_series(conn, head, snapshot, rows, identity)
     return replace(reading, series=earlier, update=replace(update, released_elsewhere=elsewhere))
-
-
-def _in_earlier_order(output: list[OutputColumn], head: SeriesHead, policy: Policy) -> list[OutputColumn]:
-    """Columns stay where the last release had them, and new ones go last, so that views over the release survive."""
-    former = former_output_names(output, policy.former_names(head.signature["columns"]))
-    places = {name: place for place, name in enumerate(head.columns)}
-    return sorted(output, key=lambda column: places.get(former.get(column.name, ""), len(places)))
 
 
 def group(reading: Reading, policy: Policy, subject: Subject, engine: Engine) -> "Step":

@@ -10,7 +10,6 @@ from pg_anon.db.catalog import log
 from pg_anon.db.connection import Connection
 from pg_anon.db.release import checks, labels, ledger, series
 from pg_anon.db.release.placement import Placement
-from pg_anon.db.release.series import SeriesHead
 from pg_anon.db.release.store import Store
 from pg_anon.db.release.writer import LABELS, Writer
 from pg_anon.errors import PrivacyError
@@ -60,7 +59,7 @@ def write(
         if step.changes is None:
             series.begin(conn, name, release)
         series.save(conn, name, release, msgspec.to_builtins(after.state), after.fingerprint)
-    ledger.prune(conn, name, release)
+    ledger.prune(conn, name, release, series.previous(conn, name))
 
     is_view = after.policy.form == "view"
     swaps = bool(placement and placement.swaps)
@@ -89,11 +88,9 @@ def verify(conn: Connection, written: Written, *more: Check) -> Verification:
     return verified
 
 
-def figures_of(step: "Step", verified: Verification, head: SeriesHead | None) -> Figures:
-    from pg_anon.engine.series.drift import advise
-
-    outcome, entries, policy = step.outcome, step.series.ledger, step.series.policy
-    cohorts = int(np.count_nonzero(np.bincount(entries.cohorts[entries.shown])))
+def figures_of(step: "Step", verified: Verification, first_loss: float | None) -> Figures:
+    """What the log keeps of a release. `first_loss` is that of the first in its series, unless this is it."""
+    outcome, policy = step.outcome, step.series.policy
     return Figures(
         **vars(step.counts),
         classes=int(np.count_nonzero(outcome.sizes)),
@@ -101,11 +98,11 @@ def figures_of(step: "Step", verified: Verification, head: SeriesHead | None) ->
         l=verified.l,
         t=verified.t,
         loss=outcome.loss,
-        loss_drift=outcome.loss - head.first_loss if head else 0.0,
+        loss_drift=0.0 if first_loss is None else outcome.loss - first_loss,
         loss_by_column=outcome.loss_by_column,
         method=policy.method,
         effort=policy.effort,
         details=outcome.details,
         checks=verified.checks,
-        advice=advise(step.counts, cohorts, policy),
+        advice=step.advice,
     )

@@ -123,6 +123,22 @@ def test_a_harmless_row_leaves_alone_and_may_not_turn_harmful_in_sight(db):
     assert set_diagnoses(clinic, {changer: "yes"})[1] == {changer: "no"}
 
 
+@pytest.mark.parametrize("outdated", ["hide", "keep"])
+def test_a_harmless_row_that_returns_looks_the_same_whatever_its_value(db, outdated):
+    columns = COLUMNS | {"diagnosis": {"role": "sensitive", "harmless": ["no"]}}
+    clinic = Clinic(db, rows=0, columns=columns, outdated=outdated)
+    for diagnosis in ["yes", "yes"] + ["no"] * 10:
+        clinic.add(1, age=20, job="cook", sex="F", diagnosis=diagnosis)
+    clinic.publish()
+    unchanged, changed, *_ = [tag for tag in range(3, 13) if cohort_of(db, tag) == {tag}]
+    bring_back = take_away(clinic, [unchanged, changed])
+    clinic.publish()
+    bring_back()
+    db.sql("UPDATE visits SET diagnosis = 'yes' WHERE tag = %s", [changed])
+    clinic.publish()
+    assert [clinic.release()[tag]["diagnosis"] for tag in (unchanged, changed)] == [None, None]
+
+
 def test_someone_else_under_a_departed_rows_key_is_not_shown(db):
     clinic = one_class(db, DIAGNOSES)
     reuse_key = take_away(clinic, [1])

@@ -76,7 +76,7 @@ class Clinic:
         return pg_anon.verify(self.db.dsn, "visits")
 
     def source(self):
-        return self._by_tag("visits")
+        return self.by_tag("visits")
 
     def rows(self):
         """Every row of the release, in an order of their own."""
@@ -84,9 +84,9 @@ class Clinic:
 
     def release(self):
         """The rows whose tag is not withheld, by tag."""
-        return self._by_tag("anonymized.visits")
+        return self.by_tag("anonymized.visits")
 
-    def _by_tag(self, relation):
+    def by_tag(self, relation):
         return {
             row["tag"]: row
             for (row,) in self.db.sql(f"SELECT to_jsonb(r) FROM {relation} r WHERE tag IS NOT NULL ORDER BY tag")

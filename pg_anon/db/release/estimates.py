@@ -15,9 +15,9 @@ from pg_anon import limits
 from pg_anon.columns import EARLIEST, LATEST, ORDERED, TIMES, Array, Column
 from pg_anon.db.binary import execute_with_arrays
 from pg_anon.db.connection import Connection
-from pg_anon.db.release import cells, checks, grants, publication
+from pg_anon.db.release import cells, checks, grants, placement, publication
 from pg_anon.db.release.comments import ON_COLUMN, Comments
-from pg_anon.db.release.placement import CLASS, Placement, briefly, drop_copy
+from pg_anon.db.release.placement import CLASS, Placement
 from pg_anon.db.release.store import Store, describe_columns
 from pg_anon.db.release.writer import TEMPLATE as RELEASE_TEMPLATE
 from pg_anon.db.release.writer import Writer
@@ -183,6 +183,7 @@ class EstimatedRelation:
         ]
 
     def _plan(self, columns: Composable, relation: str, former_names: Mapping[str, str]) -> None:
+        self._conn.execute(f"DROP TABLE IF EXISTS {TEMPLATE}, {EARLIER}".encode())
         create = SQL("CREATE TEMPORARY TABLE {} ON COMMIT DROP AS SELECT {} FROM {} WITH NO DATA")
         self._conn.execute(create.format(SQL(TEMPLATE), columns, SQL(relation)))
         self._placement.plan(TEMPLATE, former_names)
@@ -208,23 +209,8 @@ def reopen(
 
 def remove(conn: Connection, name: str) -> None:
     """Drop the estimates of the release `name`, if it has any."""
-    if not (published := _find(conn, name)):
-        return
-    publication.refuse_if_renamed(conn, published)
-    is_in_place = publication.is_ours(conn, published.relation, published.storage)
-    if is_in_place and (views := publication.dependents(conn, published.relation)):
-        raise UsageError(
-            f"The policy has no estimates now, and these views depend on {published.relation}: {', '.join(views)}.",
-            "Drop them first, or set estimates = true.",
-        )
-
-    def drop() -> None:
-        if is_in_place and published.relation != published.storage:
-            conn.execute(f"DROP VIEW {published.relation}".encode())
-        drop_copy(conn, published.storage)
-
-    briefly(conn, published.relation, drop)
-    conn.execute("DELETE FROM pganon.publication WHERE name = $1", [published.name])
+    if published := _find(conn, name):
+        placement.remove(conn, published, "estimates", "set estimates = true")
 
 
 def _find(conn: Connection, name: str) -> publication.Publication | None:

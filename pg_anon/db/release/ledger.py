@@ -6,7 +6,7 @@ import numpy as np
 
 from pg_anon.columns import Array
 from pg_anon.db.binary import execute_with_arrays, parse_array
-from pg_anon.db.connection import Connection, value
+from pg_anon.db.connection import Connection
 from pg_anon.db.release.store import Store
 from pg_anon.ledger import NO_PERSON, Ledger
 
@@ -69,9 +69,13 @@ def save_people(conn: Connection, release: int, store: Store, labels: str) -> No
     conn.execute(query.encode(), [release])
 
 
-def prune(conn: Connection, name: str, release: int) -> None:
-    """Keep this release's ledger and the series' latest. Of the one before, keep only what the checks compare."""
-    previous = value(conn, "SELECT previous FROM pganon.series WHERE name = $1", name)
+def forget_people(conn: Connection, release: int) -> None:
+    """For a release that readers no longer have. A later erasure would not reach this list."""
+    conn.execute("DELETE FROM pganon.ledger_people WHERE release = $1", [release])
+
+
+def prune(conn: Connection, name: str, release: int, previous: int | None) -> None:
+    """Keep this release's ledger and the series' latest. Of the `previous` one, keep only what the checks compare."""
     for table in TABLES:
         conn.execute(
             f"""DELETE FROM pganon.{table} WHERE release = ANY (ARRAY(

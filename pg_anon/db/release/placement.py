@@ -9,7 +9,7 @@ from psycopg.sql import SQL, Composable, Identifier
 from pg_anon.db.connection import Connection, lock, value
 from pg_anon.db.release import grants
 from pg_anon.db.release.comments import Comments, read_comments, write_comments
-from pg_anon.db.release.publication import dependents, find, is_ours, refuse_if_renamed
+from pg_anon.db.release.publication import Publication, dependents, find, is_ours, refuse_if_renamed
 from pg_anon.db.release.store import create_table, describe_columns, fill_frozen
 from pg_anon.errors import DatabaseError, UsageError
 from pg_anon.policy.model import Policy
@@ -195,6 +195,25 @@ class Placement:
             if not value(conn, exists, schema):
                 conn.execute(SQL("CREATE SCHEMA {}").format(Identifier(schema)))
                 conn.execute("CALL pganon._make_schema_private(quote_ident($1)::regnamespace)", [schema])
+
+
+def remove(conn: Connection, published: Publication, what: str, way_back: str) -> None:
+    """Drop a relation that was made from a release. The error names `what` the policy has lost, and the `way_back`."""
+    refuse_if_renamed(conn, published)
+    is_in_place = is_ours(conn, published.relation, published.storage)
+    if is_in_place and (views := dependents(conn, published.relation)):
+        raise UsageError(
+            f"The policy no longer has {what}, and these views depend on {published.relation}: {', '.join(views)}.",
+            f"Drop them first, or {way_back}.",
+        )
+
+    def drop() -> None:
+        if is_in_place and published.relation != published.storage:
+            conn.execute(f"DROP VIEW {published.relation}".encode())
+        drop_copy(conn, published.storage)
+
+    briefly(conn, published.relation, drop)
+    conn.execute("DELETE FROM pganon.publication WHERE name = $1", [published.name])
 
 
 def drop_copy(conn: Connection, storage: str) -> None:

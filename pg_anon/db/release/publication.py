@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from pg_anon.db.catalog import log
 from pg_anon.db.connection import Connection, records, value, values
+from pg_anon.db.release import ledger
 from pg_anon.errors import UsageError, did_you_mean
 
 
@@ -17,12 +19,17 @@ class Publication:
     withdrawn: bool
     preview: bool
     policy_name: str
-    part_of: str | None  # the release that it is made from, if it is not a release itself
+    part_of: str | None  # the release or audience that it is made from, if any
+    logged_as: str  # its name in the log; estimates go by that of their release or audience
+    series: str  # the name of the main release
 
 
 def find(conn: Connection, name: str) -> Publication | None:
-    query = """SELECT p.name, release, relation, storage, withdrawn, number IS NULL AS preview, policy_name, part_of
-               FROM pganon.publication p JOIN pganon.release ON id = release WHERE p.name = $1"""
+    query = """
+        SELECT p.name, release, relation, storage, withdrawn, r.number IS NULL AS preview, r.policy_name, part_of,
+               r.name AS logged_as, main.name AS series
+        FROM pganon.publication p JOIN pganon.release r ON r.id = release
+        JOIN pganon.release main ON main.id = coalesce(r.made_from, r.id) WHERE p.name = $1"""
     return next((Publication(**row) for row in records(conn, query, name)), None)
 
 
@@ -38,6 +45,10 @@ def parts(conn: Connection, name: str) -> list[Publication]:
     """The relations that are made from a release."""
     names = values(conn, "SELECT name FROM pganon.publication WHERE part_of = $1 ORDER BY name", name)
     return [found for each in names if (found := find(conn, each))]
+
+
+def audiences(conn: Connection, name: str) -> list[Publication]:
+    return [part for part in parts(conn, name) if part.logged_as == part.name]
 
 
 def is_ours(conn: Connection, relation: str, storage: str) -> bool:
@@ -87,8 +98,11 @@ def withdraw(conn: Connection, published: Publication) -> None:
         labels = value(conn, "SELECT to_regclass($1)::text", f"{published.storage}_labels") if is_view else None
         conn.execute(f"DELETE FROM {labels or published.storage}".encode())
     conn.execute("UPDATE pganon.publication SET withdrawn = true WHERE name = $1", [published.name])
+    if published.logged_as == published.name:
+        log.add_event(conn, published.release, "withdraw")
+        ledger.forget_people(conn, published.release)
 
 
-def advance(conn: Connection, name: str, release: int) -> None:
+def advance(conn: Connection, published: Publication, release: int) -> None:
     """Note that a later release has been written, which readers do not get because this one is withdrawn."""
-    conn.execute("UPDATE pganon.publication SET release = $2 WHERE $1 IN (name, part_of)", [name, release])
+    conn.execute("UPDATE pganon.publication SET release = $2 WHERE release = $1", [published.release, release])

@@ -40,7 +40,13 @@ def head(conn: Connection, name: str) -> SeriesHead | None:
 
 def was_released(conn: Connection, name: str) -> bool:
     """Does the log have a release of this name that was no preview?"""
-    return value(conn, "SELECT EXISTS (SELECT FROM pganon.release WHERE name = $1 AND number IS NOT NULL)", name)
+    query = "SELECT EXISTS (SELECT FROM pganon.release WHERE name = $1 AND number IS NOT NULL AND made_from IS NULL)"
+    return value(conn, query, name)
+
+
+def previous(conn: Connection, name: str) -> int | None:
+    """The id of the release before the series' latest."""
+    return value(conn, "SELECT previous FROM pganon.series WHERE name = $1", name)
 
 
 def over_same_tables(conn: Connection, name: str, relations: dict[int, str]) -> list[str]:

@@ -13,7 +13,7 @@ def private_tables(conn: Connection, name: str) -> list[str]:
         SELECT c.oid::regclass::text FROM pg_class c
         WHERE relkind = 'r' AND (
             c.oid IN (SELECT conrelid FROM pg_constraint, pganon.publication p
-                      WHERE conname = 'written_by_pg_anon' AND $1 IN (p.name, p.part_of)
+                      WHERE conname = 'written_by_pg_anon' AND p.name IN (SELECT pganon._with_parts($1))
                         AND obj_description(pg_constraint.oid, 'pg_constraint') = p.name)
             OR (relnamespace = 'pganon'::regnamespace AND relname LIKE 'ledger%')
         )"""

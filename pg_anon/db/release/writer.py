@@ -18,7 +18,7 @@ from pg_anon.ledger import Changes, Ledger
 from pg_anon.policy.model import Policy
 from pg_anon.policy.output import OutputColumn
 
-# These last for one transaction. TEMPLATE is empty, and has the columns that readers get.
+# These last until the next `Writer` is made. TEMPLATE is empty, and has the columns that readers get.
 TEMPLATE = "pg_temp.pganon_release"
 ROWS = "pg_temp.pganon_rows"
 LABELS = "pg_temp.pganon_labels"
@@ -51,7 +51,7 @@ class Writer:
         conn: In the release's transaction.
         policy: The policy of this run.
         output: The release's columns.
-        snapshot: The source. An erasure has none.
+        snapshot: The source. An erasure and an audience have none.
         earlier: The store of the series' last release, if it has one.
         former_names: The name that each column had in that release.
     """
@@ -89,7 +89,7 @@ class Writer:
         conn, store = self._conn, self._earlier
         assert store
         patch_rows(conn, store.rows, store.id, ledger, changes, self._snapshot)
-        self._fill_labels(release, ledger)
+        self.fill_labels(release, ledger)
         old, new = ([Identifier(side, name) for name in self._label_columns] for side in ("old", "new"))
         same = SQL("old.pganon_group = new.pganon_group AND {} = {}").format(
             cells.printed([*old]), cells.printed([*new])
@@ -110,7 +110,7 @@ class Writer:
         """
         conn, store = self._conn, Store(release)
         name = self._policy.name or ""
-        self._fill_labels(release, ledger)
+        self.fill_labels(release, ledger)
         create_table(conn, store.labels, LABELS, name)
         conn.execute(f"ALTER TABLE {store.labels} DROP pganon_class".encode())
         create_table(conn, store.rows, ROWS, name)
@@ -131,6 +131,14 @@ class Writer:
         store.create_views(conn, self._output, self._policy, added)
         return self._analyzed(store)
 
+    def fill_labels(self, release: int, ledger: Ledger) -> None:
+        """Give each group on show the labels that its class has in a release, for `in_order` to join."""
+        classes = _by_number(ledger.groups[ledger.shown], ledger.classes[ledger.shown])
+        groups = np.flatnonzero(classes != NO_CLASS).astype(np.int32)
+        insert = SQL("INSERT INTO {} {}").format(SQL(LABELS), self._group_labels())
+        execute_with_arrays(self._conn, insert, release, groups, classes[groups])
+        self._conn.execute(f"ANALYZE {LABELS} (pganon_group)".encode())
+
     def in_order(self, store: Store, *more: Composable) -> Composable:
         """A query for the written release, by class and then by value. It may select `pganon_class` among `more`."""
         return SQL("{} ORDER BY {}").format(joined(store.rows, LABELS, self._output, *more), self._order)
@@ -150,6 +158,7 @@ class Writer:
             rows = SQL("TABLE {}").format(SQL(self._earlier.rows))
             stored = open_source(conn, self._earlier.labels).columns
             self._quasi = {source: stored[name] for name, source, part in self._output if part == "low"}
+        conn.execute(f"DROP TABLE IF EXISTS {TEMPLATE}, {ROWS}, {LABELS}".encode())
         create = SQL("CREATE TABLE {} AS {} WITH NO DATA")
         conn.execute(create.format(SQL(ROWS), rows))
         self._allow_null()
@@ -188,13 +197,6 @@ class Writer:
                 continue
             labels.append(SQL("{} AS {}").format(cell, Identifier(name)))
         return SQL(GROUP_LABELS).format(labels=SQL(", ").join(labels))
-
-    def _fill_labels(self, release: int, ledger: Ledger) -> None:
-        classes = _by_number(ledger.groups[ledger.shown], ledger.classes[ledger.shown])
-        groups = np.flatnonzero(classes != NO_CLASS).astype(np.int32)
-        insert = SQL("INSERT INTO {} {}").format(SQL(LABELS), self._group_labels())
-        execute_with_arrays(self._conn, insert, release, groups, classes[groups])
-        self._conn.execute(f"ANALYZE {LABELS} (pganon_group)".encode())
 
     def _write_first(self, rows: str, ledger: Ledger) -> None:
         assert self._snapshot

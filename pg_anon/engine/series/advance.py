@@ -117,7 +117,7 @@ class _Release:
         """Decide what each earlier cohort shows, and so which rows that have left linger on."""
         self.display = withhold.decide(self.ledger, self.is_present, self.update.differences, self.state, self.policy)
         self.state = structs.replace(self.state, sensitive=self.decisions, added=[*self.state.added, *self.new_columns])
-        withhold.refuse_telling_change(self.display, self.ledger, self.rows, self.source)
+        withhold.guard_two_values(self.display, self.ledger, self.rows, self.source)
         lingers = self.before.shown & np.append(self.display.lingers, False)[self.before.cohorts]
         self.ledger = replace(self.ledger, shown=self.is_present | lingers)
 

@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from pg_anon.columns import NO_CLASS, Array, Column, Kind, Labels, decimal_column
-from pg_anon.engine.encode.line import NOT_FINITE
-from pg_anon.engine.encode.quasi import encode
+from pg_anon.columns import NO_CLASS, Array, Kind
 from pg_anon.engine.grouping.recoding import recoding_for
 from pg_anon.engine.pipeline import Job
 from pg_anon.engine.privacy.requirement import build_requirement
@@ -16,10 +14,10 @@ from pg_anon.engine.series import spans
 from pg_anon.engine.series.drift import added_loss
 from pg_anon.engine.series.identity import combined
 from pg_anon.engine.series.record import Step, label_groups, list_changes, repair_groups
+from pg_anon.engine.series.restore import table_for_labels
 from pg_anon.engine.series.showing import Values, class_requirement, shown_columns
 from pg_anon.engine.series.state import Series, SeriesState, Tombstones
 from pg_anon.engine.series.withhold import measure_variety
-from pg_anon.hierarchy.kinds import Prefixes, Tree
 from pg_anon.ledger import NO_PERSON, Action, Flag, Ledger
 from pg_anon.results.release import RowCounts
 
@@ -54,16 +52,8 @@ def erase(
     ledger.keys[is_erased] = ledger.marks[is_erased] = ledger.traces[is_erased] = 0
     ledger.people[is_erased] = NO_PERSON
 
-    quasi = {
-        name: _column_of_bounds(
-            series.labels[name], kinds[name], job.hierarchies.get(rule.hierarchy or ""), len(ledger)
-        )
-        for name, rule in policy.having("quasi").items()
-    }
-    if policy.person:
-        quasi[policy.person] = Column(np.full(len(ledger), -1, np.int8), np.empty(0, np.int64), "integer")
     recoding = recoding_for(policy)
-    table = recoding.series_table(encode(quasi, policy, job.hierarchies, state.quasi, series.labels))
+    table = table_for_labels([series.labels], kinds, state.quasi, len(ledger), job)
     earlier = spans.earlier_spans(table, series, policy)
     spans.move_inside(table, np.flatnonzero(ledger.shown), ledger.groups, earlier)
 
@@ -106,16 +96,3 @@ def _with_tombstones(state: SeriesState, ledger: Ledger, is_erased: Array, peopl
         people=added(state.erased.people, np.array(people, np.int64)[:, None]),
         contents=added(state.erased.contents, ledger.traces[is_erased]),
     )
-
-
-def _column_of_bounds(labels: Labels, kind: Kind, hierarchy: object, rows: int) -> Column:
-    """A column with no value in any row, whose possible values give an axis on which the labels can be restored."""
-    codes = np.full(rows, -1, np.int8)
-    bounds: set[str] = set()
-    if labels.low is not None and labels.high is not None and not isinstance(hierarchy, Tree | Prefixes):
-        bounds = {*labels.low, *labels.high} - {None, *NOT_FINITE}
-    texts = np.array(sorted(bounds), object)
-    if kind == "decimal":
-        return decimal_column(codes, texts)
-    dtype = {"integer": np.int64, "date": np.int64, "timestamp": np.int64, "float": np.float64}.get(kind, object)
-    return Column.sorting(codes, texts.astype(dtype), kind)

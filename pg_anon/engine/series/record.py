@@ -10,6 +10,7 @@ from pg_anon.engine.grouping.recoding import Recoding
 from pg_anon.engine.pipeline import Outcome, label
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, class_sizes, compact, renumber
+from pg_anon.engine.series.drift import advise
 from pg_anon.engine.series.spans import join_spans
 from pg_anon.engine.series.state import Series
 from pg_anon.ledger import Action, Changes, Ledger
@@ -26,6 +27,13 @@ class Step:
     changes: Changes | None = None  # None for a first release, whose entries are the source's rows in their order
     first_cohort: int = 0  # This release dealt the cohorts from this number on.
     warnings: tuple[str, ...] = ()
+
+    @property
+    def advice(self) -> list[str]:
+        """On the settings that would suit this table better."""
+        ledger = self.series.ledger
+        cohorts = int(np.count_nonzero(class_sizes(ledger.cohorts[ledger.shown])))
+        return advise(self.counts, cohorts, self.series.policy)
 
 
 def repair_groups(

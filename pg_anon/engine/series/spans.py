@@ -1,34 +1,43 @@
 """The labels of a series' groups, as spans that only ever widen. `spans` is [group, column, 2] throughout."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from pg_anon.columns import NO_CLASS, Array
+from pg_anon.columns import NO_CLASS, Array, Labels
 from pg_anon.engine.encode.axis import Axis
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.rows import class_count
 from pg_anon.engine.series.state import Series
 from pg_anon.policy.model import Policy
+from pg_anon.policy.overrides import rounds_otherwise
 
 EMPTY = (np.iinfo(np.int32).max, 0)  # A span that starts after its end covers nothing.
-ROUNDING_KEYS = ("step", "top", "bottom", "level", "min_level")
 
 
 def earlier_spans(table: Table, series: Series, policy: Policy) -> Array:
-    """What each group showed last, on today's axes. A quasi-identifier that is new to the series has empty spans."""
+    """What each group showed last, on today's axes."""
     ledger = series.ledger
     released = ledger.groups != NO_CLASS
     class_of_group = np.zeros(class_count(ledger.groups), np.int32)
     class_of_group[ledger.groups[released]] = ledger.classes[released]
-    spans = np.empty((len(class_of_group), len(table.axes), 2), np.int32)
+    if not series.labels:  # Every quasi-identifier is new.
+        return np.full((len(class_of_group), len(table.axes), 2), EMPTY, np.int32)
+    return class_spans(table, series.labels, series.policy, policy)[class_of_group]
+
+
+def class_spans(table: Table, labels: Mapping[str, Labels], before: Policy, policy: Policy) -> Array:
+    """The labels that the policy `before` gave each class, on today's axes. A new quasi-identifier has empty spans."""
+    count = len(next(iter(labels.values())).text)
+    spans = np.empty((count, len(table.axes), 2), np.int32)
     spans[:] = EMPTY
     for column, axis in enumerate(table.axes):
-        if axis.name not in series.labels:
+        if axis.name not in labels:
             continue
-        start, end = axis.scale.restore(series.labels[axis.name])
-        before, now = series.policy.columns[axis.name], policy.columns[axis.name]
-        if any(getattr(before, key) != getattr(now, key) for key in ROUNDING_KEYS):
+        start, end = axis.scale.restore(labels[axis.name])
+        if rounds_otherwise(policy.columns[axis.name], before.columns[axis.name]):
             start, end = _rounded_outward(axis, start, end)
-        spans[:, column] = np.stack(axis.enclose(start, end), axis=1)[class_of_group]
+        spans[:, column] = np.stack(axis.enclose(start, end), axis=1)
     return spans
 
 

@@ -81,17 +81,20 @@ def decide(ledger: Ledger, present: Array, differences: Differences, state: Seri
             # Each row's old value is one that its new value cannot be. A new column has no old values.
             ruled_out = sizes if name in state.sensitive else 0
             is_replaced[column] &= may_take_new_values & (state.variety.get(name, 0) - ruled_out >= CANDIDATES)
+            # A person's next row could repeat the old value, and the ledger remembers only the last one.
+            is_replaced[column] &= not (policy.person and name in state.sensitive)
         is_outdated[column] = changed > 0
         shows = is_replaced[column] | (may_show & (changed == 0))
         actions[column] = np.where(shows, Action.SHOW, _fallback(lingers, was_withheld[column]))
     return Display(names, actions, is_replaced, was_withheld, is_outdated, lingers)
 
 
-def refuse_telling_change(display: Display, ledger: Ledger, rows: Array, source: Requirement) -> None:
-    """Refuse where withholding a value would itself name it.
+def guard_two_values(display: Display, ledger: Ledger, rows: Array, source: Requirement) -> None:
+    """Make sure that withholding a value never names it. This changes `display` in place, or refuses the release.
 
     A cohort whose values were all harmless can be told from the others. If its column has one other value, and goes
     NULL with no deletion, a reader knows that it now holds that value. Nothing that is true today could hide that.
+    For the same reason, such a cohort that has been withheld stays so, whether or not its rows come back unchanged.
 
     Args:
         display: As from `decide`.
@@ -99,20 +102,24 @@ def refuse_telling_change(display: Display, ledger: Ledger, rows: Array, source:
         rows: Each entry's row in the source, or -1.
         source: The requirement over the source's rows.
     """
-    count = len(display.lingers)
-    is_complete = class_sizes(ledger.cohorts[rows < 0], count) == 0
+
+    def has_any(entries: Array) -> Array:
+        return class_sizes(ledger.cohorts[entries], len(display.lingers)) > 0
+
     for place, sensitive in enumerate(sorted(source.sensitive_columns, key=lambda column: column.name)):
         if not sensitive.harmless.any() or np.count_nonzero(class_sizes(sensitive.codes)) != CANDIDATES:
             continue
         column = display.names.index(sensitive.name)
-        harmless_mark = sensitive_marks(source.take(sensitive.harmless.argmax(keepdims=True)))[0, place]
-        was_harmful = ~np.isin(ledger.marks[:, place], [harmless_mark, NO_MARK])
+        harmless_mark = sensitive_marks(source.take(np.flatnonzero(sensitive.harmless)[:1]))[0, place]
+        marks = ledger.marks[:, place]
+        was_harmless = has_any(marks == harmless_mark) & ~has_any(~np.isin(marks, [harmless_mark, NO_MARK]))
+        stays_withheld = was_harmless & display.was_withheld[column]
+        display.actions[column, stays_withheld] = Action.WITHHOLD
+        display.is_replaced[column, stays_withheld] = False
+
         is_harmful = np.append((sensitive.codes >= 0) & ~sensitive.harmless, False)[rows]
-        turns_null = display.is_withheld[column] & ~display.was_withheld[column] & is_complete
-        turns_harmful = (class_sizes(ledger.cohorts[is_harmful], count) > 0) & (
-            class_sizes(ledger.cohorts[was_harmful], count) == 0
-        )
-        if (turns_null & turns_harmful).any():
+        turns_null = display.is_withheld[column] & ~display.was_withheld[column] & ~has_any(rows < 0)
+        if (turns_null & was_harmless & has_any(is_harmful)).any():
             raise SeriesError(
                 f'In column "{sensitive.name}", a row has gone from the harmless value to the only other one. '
                 "Withholding it would tell a reader just that.",
@@ -165,8 +172,8 @@ def _fallback(lingers: Array, was_withheld: Array) -> Array:
 
 
 def _has_other_rows(ledger: Ledger) -> Array:
-    """[entry]: has the series released another row of the same person?"""
-    counted = (ledger.people != NO_PERSON) & (ledger.cohorts != NO_CLASS)
+    """[entry]: has the ledger another row of the same person, released or not?"""
+    counted = ledger.people != NO_PERSON
     people = np.full(len(ledger), NO_CLASS, np.int32)
     people[counted] = np.unique(ledger.people[counted], return_inverse=True)[1]
     return renumber(people, class_sizes(people)) > 1
