@@ -136,6 +136,17 @@ def whole_tables(data: Path) -> str:
     return markdown_table(["Work", "pg-anon"], figures.items())
 
 
+def starred_cells(adult: Dataset) -> str:
+    """What labels that never overlap cost, with age in decades."""
+    columns = adult.columns | {"age": {"role": "quasi", "step": 10}}
+    lines = []
+    for name, setting in (("fixed labels", {"labels": "fixed"}), ("full-domain", {"method": "full-domain"})):
+        release = pg_anon.anonymize(adult.frame, adult.policy(columns=columns, **setting), adult.hierarchies)
+        starred = (release[quasi_identifiers(adult)] == ANY).mean()
+        lines.append([name, f"{starred.mean():.1%}", f"{starred['age']:.1%}", f"{starred.max():.1%}"])
+    return markdown_table(["Adult", "Cells that are *", "Of age", "Of the worst column"], lines)
+
+
 def month_12(adult: Dataset) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The source and the estimates at the end of the series in months.py, where 1% of the rows leave each month."""
     adult = adult.sample(len(adult.frame))
@@ -167,7 +178,8 @@ def _typed_like(source: pd.DataFrame, release: pd.DataFrame) -> pd.DataFrame:
 @click.option("--peers-python", help="The Python of an environment with syndiffix and pandas 2.")
 def main(data: Path, output: Path, arx: str | None, peers_python: str | None) -> None:
     output.mkdir(parents=True, exist_ok=True)
-    tables = f"{compare(data, output, arx, peers_python)}\n{whole_tables(data)}"
+    parts = [compare(data, output, arx, peers_python), whole_tables(data), starred_cells(datasets.load(data, "adult"))]
+    tables = "\n".join(parts)
     (output / "answers.md").write_text(tables)
     click.echo(tables)
 
