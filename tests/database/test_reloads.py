@@ -138,3 +138,16 @@ def test_disjoint_queries_over_the_same_people_are_refused(db):
     clinic = halves(db, columns=COLUMNS | {"person": {"role": "person"}})
     with pytest.raises(SeriesError, match="other rows of the same people"):
         clinic.publish(table=None, name="y2024")
+
+
+@pytest.mark.parametrize("role", ["keep", "quasi"])
+def test_a_row_with_no_key_that_was_away_while_a_column_was_added_is_known_again(db, role):
+    clinic = Clinic(db, key="")
+    db.sql("ALTER TABLE visits ADD ward int DEFAULT 1")
+    clinic.publish()
+    db.sql("CREATE TABLE away AS SELECT * FROM visits WHERE tag = 7; DELETE FROM visits WHERE tag = 7")
+    clinic.apply(columns=COLUMNS | {"ward": {"role": role}})
+    clinic.publish()
+    db.sql("INSERT INTO visits TABLE away")
+    release = clinic.publish()
+    assert (release.rows_carried, release.rows_new, release.rows_waiting) == (120, 0, 0)

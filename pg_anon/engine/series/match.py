@@ -8,7 +8,7 @@ from msgspec import structs
 
 from pg_anon.columns import Array, Column
 from pg_anon.engine.series.identity import Identity, choose_lanes, combined, person_numbers, trace_rows
-from pg_anon.engine.series.pairing import NO_ENTRY, Pairing, pair_by_key
+from pg_anon.engine.series.pairing import NO_ENTRY, UNKNOWN, Pairing, pair_by_key
 from pg_anon.engine.series.state import Series, SeriesState
 from pg_anon.errors import SeriesError
 from pg_anon.ledger import Flag, Ledger
@@ -101,10 +101,10 @@ def _pair(
 
 
 def _in_lanes(traces: Array, lanes: list[list[str]], wanted: list[list[str]]) -> Array:
-    """The traces of the wanted lanes. A lane that they lack is 0."""
+    """The traces of the wanted lanes. A lane that they lack is UNKNOWN."""
     if lanes == wanted:
         return traces
-    picked = np.zeros((len(traces), len(wanted)), np.int32)
+    picked = np.full((len(traces), len(wanted)), UNKNOWN, np.int32)
     for place, lane in enumerate(wanted):
         if lane in lanes:
             picked[:, place] = traces[:, lanes.index(lane)]

@@ -10,6 +10,7 @@ from pg_anon.engine.series.identity import Identity, combined
 from pg_anon.ledger import Flag, Ledger
 
 NO_ENTRY = -1
+UNKNOWN = np.iinfo(np.int32).min  # The trace of an entry in a lane that was made while its row was away.
 # Keys count as given out anew where content finds this share of the entries that they miss, and of all entries.
 FOUND_AMONG_MISSED = 0.5
 FOUND_AMONG_ALL = 0.05
@@ -60,13 +61,13 @@ class Pairing:
         free = self._free()
         # A cohort of one holds a harmless value. Whether a newcomer took its place would say if theirs is harmless.
         has_partner = renumber(self._ledger.cohorts[free], class_sizes(self._ledger.cohorts)) > 1
-        self._pair(free[has_partner], self._every_lane)
+        self._pair_equal(free[has_partner])
 
     def trust_content(self, by_key: Array, person_lanes: list[int], sensitive_lanes: list[int]) -> None:
         """Equal content is the same row. So is a new row that is much like one that has just vanished."""
         self._accept(by_key, self._changed_lanes(by_key) == 0)
         self._pair(self._vanished(), self._every_lane)
-        self._pair(self._free(), self._every_lane)
+        self._pair_equal(self._free())
         changeable = [lane for lane in self._every_lane if lane not in person_lanes]
         if len(self._every_lane) > 1:
             for lane in changeable:
@@ -105,7 +106,14 @@ class Pairing:
     def _tell_rows_apart(self, lanes: list[int]) -> bool:
         """Do these lanes single out nearly every entry? Otherwise strangers would often agree in them."""
         counts = np.unique(combined(self._earlier[:, lanes]), return_counts=True)[1]
-        return np.count_nonzero(counts == 1) >= SINGLED_OUT * len(self._earlier)
+        return bool(np.count_nonzero(counts == 1) >= SINGLED_OUT * len(self._earlier))
+
+    def _pair_equal(self, entries: Array) -> None:
+        """Give these entries to unpaired rows that agree with them in every lane that they have a trace in."""
+        patterns, pattern_of = np.unique(self._earlier[entries] != UNKNOWN, axis=0, return_inverse=True)
+        for number, is_known in reversed(list(enumerate(patterns))):
+            if is_known.any():
+                self._pair(entries[pattern_of.ravel() == number], np.flatnonzero(is_known).tolist())
 
     def _pair(self, entries: Array, lanes: list[int]) -> int:
         """Give these entries to unpaired rows that agree with them in these lanes. Returns how many were given."""
