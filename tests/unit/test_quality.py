@@ -154,7 +154,7 @@ def test_a_grid_comes_within_a_fifth_of_squares():
 
 
 def test_no_class_is_left_with_stragglers_from_all_over():
-    task = task_for(*cloud(3000, 2), k=10)
-    frame, classes = cloud(3000, 2)[0], repaired(task)
+    frame, columns = cloud(3000, 2)
+    classes = repaired(task_for(frame, columns, k=10))
     sides = frame.groupby(classes).agg(np.ptp).sum(axis=1)
     assert sides.max() < 5 * sides.median()

@@ -15,10 +15,8 @@ from pg_anon.engine.methods.kam_rct.sweep import LEHMER_MODULUS, draw_noise, swe
 from pg_anon.engine.privacy.constraints import Constraints
 from pg_anon.engine.rows import class_count, compact
 
-# From round to round, dissolving a class may cost a little more, since the rows that others gain are free to move.
-FIRST_ALLOWANCE, LAST_ALLOWANCE = 1.0, 1.15
 LARGEST_DISSOLVED = 4  # times k. A larger class is that size because the sensitive values demand it.
-VISITED = 0.4  # An annealing sweep visits a class of the mean cost with this chance, and others in proportion.
+VISITED = 0.4  # A focused sweep visits a class of the mean cost with this chance, and others in proportion.
 SWEEPS_PER_SEARCH = 4  # Finding a class's neighbours costs about as much as a visit, so they are kept so long.
 
 
@@ -27,6 +25,8 @@ class LocalSearch(NamedTuple):
     temperatures: tuple[float, ...]  # one for each sweep. A move may add about so many times one row's loss.
     rounds: int  # Each round dissolves classes, and then makes its share of the sweeps.
     dissolving: float  # A round tries to dissolve this share of the classes, the costliest first.
+    allowance: float  # as for `dissolve_classes`. It rises from 1 to this, which the last round has.
+    focused: bool  # Does an annealing sweep visit only some classes, and favour the costly ones?
 
 
 def improve_block(points: Points, constraints: Constraints, classes: Array, search: LocalSearch, seed: int) -> Array:
@@ -50,13 +50,13 @@ def improve_block(points: Points, constraints: Constraints, classes: Array, sear
     best_loss, best = state.loss, state.classes.copy()
     if not search.rounds:
         return best
-    allowances = np.linspace(LAST_ALLOWANCE, FIRST_ALLOWANCE, search.rounds)[::-1]  # A single round is a last one.
+    allowances = np.linspace(search.allowance, 1, search.rounds)[::-1]  # A single round is a last one.
     for allowance, temperatures in zip(allowances, np.array_split(search.temperatures, search.rounds), strict=True):
         costliest = np.argsort(-state.cost, kind="stable")[: int(np.ceil(search.dissolving * len(state.cost)))]
         tried = costliest[state.size[costliest] <= LARGEST_DISSOLVED * constraints.k]
         dissolve_classes(points, constraints, state, bits, tried, allowance)
         state = new_class_state(points, compact(state.classes))
-        for loss in _anneal(points, constraints, state, search.neighbours, temperatures, random):
+        for loss in _anneal(points, constraints, state, bits, search, temperatures, random):
             if loss < best_loss:
                 best_loss, best = loss, state.classes.copy()
     return best
@@ -66,7 +66,8 @@ def _anneal(
     points: Points,
     constraints: Constraints,
     state: ClassState,
-    most_neighbours: int,
+    bits: Array,
+    search: LocalSearch,
     temperatures: Array,
     random: np.random.Generator,
 ) -> Iterator[float]:
@@ -75,7 +76,7 @@ def _anneal(
     count = len(state.head)
     if count == 1:
         return
-    neighbours = np.empty((count, min(most_neighbours, count - 1)), np.int64)
+    neighbours = np.empty((count, min(search.neighbours, count - 1)), np.int64)
     moves = new_moves(neighbours.shape[1], points.x.shape[1])
     noise = draw_noise(moves, random)
     for number, temperature in enumerate(temperatures):
@@ -83,11 +84,11 @@ def _anneal(
         if number % SWEEPS_PER_SEARCH == 0:
             neighbours[:, 0] = NO_CLASS
         visits = np.arange(count)
-        if temperature > 0:
+        if search.focused and temperature > 0:
             # Most of the loss is in a few classes, and most of what can be saved is too.
             excess = state.cost - points.base[state.head]
             visits = np.flatnonzero(random.random(count) * excess.mean() < VISITED * excess)
         scales = np.float32(temperature) * state.cost
         draw = int(random.integers(1, LEHMER_MODULUS))
-        sweep(points, constraints, state, moves, neighbours, visits, scales, noise, draw)
+        sweep(points, constraints, state, bits, moves, neighbours, visits, scales, noise, draw)
         yield state.loss

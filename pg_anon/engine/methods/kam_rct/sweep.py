@@ -3,7 +3,7 @@
 import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array
-from pg_anon.engine.jit import float32, inlined, int64, non_allocating_kernel
+from pg_anon.engine.jit import float32, inlined, inner, int64, non_allocating_kernel
 from pg_anon.engine.methods.kam_rct.class_state import (
     NO_ROW,
     ClassState,
@@ -17,7 +17,7 @@ from pg_anon.engine.methods.kam_rct.points import Points
 from pg_anon.engine.methods.kam_rct.vectors import FAR, add_widths, fill, lesser, place_of_least
 from pg_anon.engine.privacy.constraints import Constraints
 
-TRIES = 8  # A row checks so many of its best moves against the requirement.
+TRIES = 12  # A row checks so many of its best moves against the requirement.
 MOST_MOVES = 32  # for one class in one sweep, since each costs time in proportion to the class's size
 LEAST_GAIN = 1e-5  # A move must save this share of the class's loss, which is more than rounding does.
 NOISE_OFFSETS = 1 << 14  # The noise is drawn once, and each row reads it from one of so many offsets.
@@ -34,6 +34,7 @@ def sweep(
     points: Points,
     constraints: Constraints,
     state: ClassState,
+    bits: Array,
     moves: Moves,
     neighbours: Array,
     visits: Array,
@@ -47,6 +48,7 @@ def sweep(
         points: The block's rows.
         constraints: What every class must go on satisfying.
         state: The block's classes.
+        bits: As from `attach.sensitive_bits`.
         moves: Scratch space.
         neighbours: [class, neighbour]: kept between visits, and found anew where the first is NO_CLASS.
         visits: The classes to visit.
@@ -69,7 +71,7 @@ def sweep(
             if can_gain or noise_scale > 0:
                 random = random * LEHMER_FACTOR % LEHMER_MODULUS
                 draws = noise[random % NOISE_OFFSETS :]
-                made += _try_moves(points, constraints, state, moves, row, count, noise_scale, draws)
+                made += _try_moves(points, constraints, state, bits, moves, row, count, noise_scale, draws)
             row = following
 
 
@@ -78,6 +80,7 @@ def _try_moves(
     points: Points,
     constraints: Constraints,
     state: ClassState,
+    bits: Array,
     moves: Moves,
     row: int,
     count: int,
@@ -129,11 +132,12 @@ def _try_moves(
         if returned == NO_ROW and target != moves.neighbour[refill] and take[refill] < shrink:
             source = moves.neighbour[refill]
             coming = moves.row[refill]
-        if (
-            would_satisfy(state, constraints, group, row, coming)
-            and would_satisfy(state, constraints, moves.group[target], returned, row)
-            and (source == target or would_satisfy(state, constraints, moves.group[source], coming, int64(NO_ROW)))
-        ):
+        if not would_satisfy(state, constraints, group, row, coming):
+            _rule_out(change, moves.row, bits, returned)
+        elif not would_satisfy(state, constraints, moves.group[target], returned, row):
+            start, end = moves.start[target], moves.start[target + 1]
+            _rule_out(change[start:end], moves.row[start:end], bits, returned)
+        elif source == target or would_satisfy(state, constraints, moves.group[source], coming, int64(NO_ROW)):
             move_row(state, row, moves.group[target])
             if coming != NO_ROW:
                 move_row(state, coming, group)
@@ -144,3 +148,12 @@ def _try_moves(
                     list_moves_with(moves, state, points, neighbour, constraints.k)
             return True
     return False
+
+
+@inner
+def _rule_out(change: Array, rows: Array, bits: Array, refused: int) -> None:
+    """After a swap for one row broke the requirement, rule out those for rows with the same sensitive values."""
+    if refused != NO_ROW:
+        for move in range(len(change)):
+            if rows[move] != NO_ROW and bits[rows[move]] & bits[refused]:
+                change[move] = FAR
