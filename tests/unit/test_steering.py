@@ -39,3 +39,36 @@ def test_k_is_raised_only_where_every_class_must_be_larger():
     assert working_requirement(task_with(values, l=3, k=10).requirement).k == 10
     assert working_requirement(task_with(values, l=30, k=10).requirement).k == 30
     assert working_requirement(task_with(values, {"harmless": ["0"]}, l=30, k=10).requirement).k == 10
+
+
+def test_nulls_may_fill_a_class_that_has_enough_values():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(ROWS) < 0.5, None, rng.integers(50, size=ROWS).astype(str))
+    assert loss(task_with(values, l=2, diversity="entropy", k=10)) < 1.15 * loss(task_with(values, l=2, k=10))
+
+
+def test_a_high_entropy_loses_no_more_at_a_small_k_than_at_a_large_one():
+    values = (np.random.default_rng(0).zipf(1.1, 2 * ROWS) % 10_000).astype(str)
+    weak, strict = (loss(task_with(values, l=50, diversity="entropy", k=k)) for k in (10, 120))
+    assert weak < 1.1 * strict
+
+
+def test_closeness_over_many_values_loses_about_as_much_as_classes_of_the_size_that_it_needs():
+    """Random classes of 500 rows lack a share of e ** (-500 / 600) = 0.43 of the 600 values."""
+    values = np.random.default_rng(0).integers(600, size=2 * ROWS).astype(str)
+    assert loss(task_with(values, t=0.5, k=10)) < 1.1 * loss(task_with(values, k=500))
+
+
+def test_closeness_adds_little_loss_where_the_default_share_implies_it():
+    """With a quarter of the rows high, t = 0.5 only forbids classes that are over three quarters high."""
+    frame, columns = cloud(ROWS, 2)
+    is_high = np.random.default_rng(1).random(ROWS) < frame["x0"] ** 3
+    frame["s"] = np.where(is_high, "high", "low")
+    default, both = (loss(task_for(frame, columns | {"s": SENSITIVE}, l=2, k=10, t=t)) for t in (None, 0.5))
+    assert both < 1.25 * default
+
+
+def test_rare_values_get_their_large_classes_under_likeness():
+    """A value with a share of 1% needs classes of 34 rows, so k = 34 would be enough if it were evenly spread."""
+    values = np.random.default_rng(0).choice(["a", "b", "rare"], ROWS, p=[0.5, 0.49, 0.01])
+    assert loss(task_with(values, {"beta": 2}, k=10)) < loss(task_with(values, k=34))

@@ -45,7 +45,7 @@ class Quotas(NamedTuple):
     different: Array  # [quota]: its different codes
     harmful: Array  # [quota]: its rows with a code that is not harmless
     excess: Array  # [quota]: its rows that it did not want
-    uncounted: Array  # [quota]: its rows that do not count toward n, which are the NULLs under a ceiling
+    uncounted: Array  # [quota]: its NULLs, which do not count toward n
     due_size: Array  # [quota]: the n that it must reach for the rows that it holds to fit under their ceilings
 
 
@@ -60,12 +60,11 @@ def build_quotas(constraints: Constraints) -> Quotas:
         code[:, quota] = places[1:] + first[-1]
         first.append(first[-1] + len(present))
         share = np.zeros(len(present)) if rule.share is None else np.append(0.0, rule.share[present[1:]])
+        margin = np.where(share > 0, 1e-9, -0.5)
         if rule.rounding is Rounding.DOWN:
-            margin = np.full(len(share), ALMOST_ONE)
-            margin[0] = -np.inf  # NULL does no harm.
-        else:
-            margin = np.where(share > 0, 1e-9, -0.5)
-            margin[0] = np.inf  # NULL does not help.
+            margin[:] = ALMOST_ONE
+        # NULL changes no share, so it is welcome unless the quota asks for different codes.
+        margin[0] = np.inf if rule.share is None else -np.inf
         shares.append(share)
         margins.append(margin)
         harmless.append(
@@ -164,13 +163,12 @@ def admit(quotas: Quotas, row: int, size: int) -> bool:
         if not wants(quotas, code, size):
             quotas.excess[quota] += 1
         quotas.held[code] += 1
-        is_ceiling = quotas.least_size[quota] > 0
         if code == quotas.first[quota]:
-            quotas.uncounted[quota] += is_ceiling
+            quotas.uncounted[quota] += 1
         else:
             quotas.different[quota] += quotas.held[code] == 1
             quotas.harmful[quota] += not quotas.harmless[code]
-            if is_ceiling:
+            if quotas.least_size[quota] > 0:
                 due = int(quotas.held[code] / quotas.share[code] + ALMOST_ONE)
                 quotas.due_size[quota] = max(quotas.due_size[quota], due)
         lacking |= quotas.enough[quota] < NEVER and not _is_content(quotas, quota)
