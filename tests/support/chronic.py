@@ -13,10 +13,10 @@ COLUMNS = {
 }
 
 
-def visits(people, months=8, illnesses=14, chance=0.4, seed=0):
-    """Each person comes in each month with some chance. Illness number i is as common as 1 / (i + 2)."""
+def visits(people, months=8, illnesses=14, chance=0.4, skew=1, seed=0):
+    """Each person comes in each month with some chance. Illness number i is as common as 1 / (i + 2) ** skew."""
     random = np.random.default_rng(seed)
-    weights = 1 / np.arange(2, illnesses + 2)
+    weights = 1 / np.arange(2, illnesses + 2) ** skew
     everyone = pd.DataFrame(
         {
             "person": range(people),

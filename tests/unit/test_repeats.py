@@ -13,7 +13,7 @@ from pg_anon.columns import NO_CLASS
 from pg_anon.engine.grouping.cohort_split import Splitter
 from pg_anon.engine.grouping.cohorts import form_cohorts
 from pg_anon.engine.grouping.recoding import FullDomainRecoding, LocalRecoding
-from pg_anon.engine.grouping.repeats import EarlierRows, sensitive_marks
+from pg_anon.engine.grouping.repeats import EarlierRows, regrouping, sensitive_marks
 from pg_anon.engine.methods import group
 from pg_anon.engine.rows import class_count, class_sizes, offset
 from pg_anon.errors import PrivacyError
@@ -138,6 +138,21 @@ def test_without_the_rule_the_chronic_case_names_people(chronic_case):
     assert read_off(frame, classes)[0] > 0
     assert read_off(frame, cohorts)[1] > 0.5
     assert exposed(task, cohorts) and exposed(task, classes)
+
+
+def test_counting_does_not_tell_a_common_value_from_its_companion(monkeypatch):
+    """With few values, nearly every class has the companion anyway, but the person's own row adds to one count."""
+    frame = chronic.visits(300, illnesses=8, chance=0.6, skew=0)
+    once = chronic.visits(8 * 400, months=1, illnesses=8, chance=1, skew=0, seed=1)
+    frame = pd.concat([frame, once.assign(person=once.person + 300, month=once.person % 8)], ignore_index=True)
+    task = task_for(frame, chronic.COLUMNS, k=10, l=2)
+
+    def guessed():
+        return read_off(frame, release(task, frame.month.to_numpy())[0])[1]
+
+    assert guessed() <= 0.5
+    monkeypatch.setattr(regrouping, "BALANCING_ROUNDS", 0)
+    assert guessed() > 0.5
 
 
 def test_a_repeat_is_brought_together_with_its_companion():

@@ -51,6 +51,13 @@ class Repeats:
         ties[is_met] = holders[start[is_met] + ranks(wanted)[is_met] % count[is_met]]
         return ties
 
+    def balance(self, classes: Array) -> Array:
+        """[need]: the rows with the companion in its class, divided by the rows with its own value."""
+        cells = np.sort(pair(classes, self.column.bands))
+        _, companions = find_runs(cells, pair(classes[self.rows], self.bands))
+        _, own = find_runs(cells, pair(classes[self.rows], self.column.bands[self.rows]))
+        return companions / own
+
     def lacks_own_value(self, classes: Array) -> Array:
         """bool [row]: would its class be short of a companion, if its own value were the companion?"""
         rows = np.flatnonzero((self.number != NO_REPEAT) & (classes != NO_CLASS))
