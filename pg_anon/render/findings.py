@@ -43,7 +43,7 @@ def to_weigh(report: Report) -> list[Finding]:
     topics = {
         "Exception": _exceptions(report),
         "Risk left": [" ".join(_risk_left(report))],
-        "Without this": [" ".join(_source_risk(report))],
+        "The source": [" ".join(_source_risk(report))],
         "Identifiers": _identifiers(report),
         "Accuracy": [" ".join(_accuracy(report))],
         "Changed rows": [" ".join(_changed_rows(report))],
@@ -62,19 +62,24 @@ def _exceptions(report: Report) -> Iterator[str]:
 
 def _risk_left(report: Report) -> Iterator[str]:
     policy = report.policy
+    checks = report.verification.checks
     if not policy.having("sensitive"):
         yield "The policy calls no column sensitive, so what a whole class shares can be learnt of each member."
     for name in policy.having("sensitive"):
         if not models_of(policy.sensitive(name)):
             yield f"The policy does not protect {name} any further: a whole class may share one value."
     for exposure in sorted(report.exposures, key=lambda each: -each.confidence)[:MOST_COLUMNS]:
-        sure = f"A reader can be at most {percent(exposure.confidence)} sure of a person\u2019s {exposure.column}"
+        confidence = percent(exposure.confidence)
+        sure = f"This release makes a reader at most {confidence} sure of a person\u2019s {exposure.column}"
         if exposure.minority_confidence < exposure.confidence:
             sure += f", and {percent(exposure.minority_confidence)} of any value but the commonest"
-        yield f"{sure}."
+        has_harmless = any(check.spares_harmless for check in checks if check.column_name == exposure.column)
+        yield f"{sure}, harmless values apart." if has_harmless else f"{sure}."
         if exposure.narrowings and (worst := exposure.narrowings[0]).share:
             known = listed(worst.kept, 4)
             yield f"One who also knows their {known} can read it off for {percent(worst.share)} of the rows."
+    if (k := report.verification.k or 0) < wording.CELL_SIZE:
+        yield f"A class of {k} is below the common minimum cell size of {wording.CELL_SIZE}."
     if not policy.person:
         yield "k counts rows, since the policy names no person column."
 
@@ -83,7 +88,7 @@ def _source_risk(report: Report) -> Iterator[str]:
     found = report.comparison
     if not found or not found.risk:
         return
-    yield f"In the source, {percent(found.risk.unique_share)} of the rows single out one person."
+    yield f"{percent(found.risk.unique_share)} of its rows single out one person."
     if found.population:
         yield wording.population_risk(found.population)
     if found.survey:

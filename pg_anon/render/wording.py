@@ -12,6 +12,7 @@ from pg_anon.results.plan import Option, Plan
 from pg_anon.results.risk import PopulationUniqueness, SurveyRisk
 from pg_anon.results.utility import Answers, Subgroup
 
+CELL_SIZE = 11  # Many health agencies publish no smaller cell.
 OVERLAP = "overlapping series"
 
 # A model's check starts with these words where it is run on these sets of rows. Only 0.2.0 logged the last two.

@@ -4,42 +4,6 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class QueryError:
-    """The relative error of the counts of one kind of GROUP BY.
-
-    Attributes:
-        group_by: The kind, in words.
-        counts: How many counts were tried.
-        median: The error of the typical one.
-        worst_tenth: Nine counts in ten are at least this close.
-    """
-
-    group_by: str
-    counts: int
-    median: float
-    worst_tenth: float
-
-
-@dataclass(frozen=True)
-class Utility:
-    """The answers of an analyst who has only the labels, and spreads each row evenly over what its label covers.
-
-    Attributes:
-        moved: By column, the total variation distance over its bins.
-        errors: The errors of each kind of count.
-        precision: Every share is rounded to this, which is never finer than k rows.
-        bins: The most bins that a column is cut into.
-        smallest_count: The share of the rows below which a count was not tried.
-    """
-
-    moved: dict[str, float]
-    errors: list[QueryError]
-    precision: float
-    bins: int
-    smallest_count: float
-
-
-@dataclass(frozen=True)
 class Bar:
     """One value or band of a chart. It covers k people or more, and both counts are rounded to a multiple of k."""
 
@@ -91,7 +55,7 @@ class Answers:
         charts: One for each quasi-identifier that has a bar to show.
         subgroups: The bars that are large enough to judge.
         worst: The subgroup with the largest error.
-        most_hidden: The subgroup that least often keeps its label.
+        most_hidden: The subgroup that keeps its label least often, beside the rest of its column.
     """
 
     k_marginal: int

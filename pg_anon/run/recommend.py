@@ -86,12 +86,12 @@ def _on_outdated(outlook: Outlook) -> Iterator[str]:
         yield f'Set outdated = "keep": under "hide", the release of month {len(hide.months)} would be refused.'
     elif keep.refusal or hide.months[-1].withheld <= MANY_WITHHELD:
         yield (
-            f'Use outdated = "hide": all that shows stays true, and by month {outlook.months} '
-            f"{percent(hide.months[-1].withheld)} of the rows have withheld values."
+            f'Use outdated = "hide": all that shows stays true, and in month {outlook.months} the share '
+            f"of rows with withheld values is {percent(hide.months[-1].withheld)}."
         )
     else:
         yield (
-            f'Use outdated = "keep" if rows may stay on show after they leave or change: by month {outlook.months} '
+            f'Use outdated = "keep" if rows may stay on show after they leave or change. By month {outlook.months}, '
             f'{percent(keep.months[-1].outdated)} would be outdated, where "hide" would withhold the values of '
             f"{percent(hide.months[-1].withheld)}."
         )

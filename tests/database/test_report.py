@@ -206,3 +206,24 @@ def test_the_browser_would_notice_a_request_and_a_message(page):
         page.write_text(f'<img src="{address}"><script>console.error("noticed")</script>')
         _, messages, requests = visit(page)
     assert any("noticed" in message for message in messages) and set(requests) == {address}
+
+
+def test_a_minority_is_named_before_a_band_that_labels_straddle(people):
+    people.sql("UPDATE people SET town = CASE WHEN id % 20 = 0 OR age = 40 THEN 'few' ELSE 'many' END")
+    columns = {"age": {"role": "quasi", "step": 1, "level": 0}, "town": {"role": "quasi"}}
+    publish(people, columns | {"pay": {"role": "quasi", "weight": 0.001}})
+    answers = pg_anon.report(people.dsn, "people").comparison.answers
+    assert any(group.labelled == 0 for group in answers.subgroups if group.column == "pay")
+    assert answers.most_hidden.label == "few"
+
+
+def test_published_estimates_are_the_ones_judged(people, page):
+    people.sql("ALTER TABLE people ADD seen timestamptz; UPDATE people SET seen = date '2024-01-01' + id % 300")
+    columns = COLUMNS | {"seen": {"role": "quasi", "step": "month"}}
+    publish(people, columns, estimates=True, time_zone="Europe/Berlin")
+    report = pg_anon.report(people.dsn, "people_estimated", page)
+    counts = dict(people.sql("SELECT town, round(count(*), -1) FROM anonymized.people_estimated GROUP BY 1"))
+    charts = {chart.column: chart.bars for chart in report.comparison.answers.charts}
+    assert report.name == "people" and {bar.label: bar.release for bar in charts["town"]} == counts
+    assert all(abs(bar.release - bar.source) <= 20 for bar in charts["seen"])
+    assert "The estimates score" in text_of(page)

@@ -3,7 +3,7 @@
 Only rounded figures leave this module, and no value that fewer than k people hold is named.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -16,7 +16,6 @@ from pg_anon.engine.estimates import draw, estimate
 from pg_anon.engine.estimates.levels import Levels, build_levels
 from pg_anon.engine.estimates.totals import round_to_multiple, round_totals
 from pg_anon.engine.metrics.bars import Bars, choose_bars
-from pg_anon.engine.metrics.utility import bin_values, precision_for, round_share
 from pg_anon.engine.pipeline import Outcome
 from pg_anon.engine.rows import class_sizes, distinct_counts
 from pg_anon.hierarchy.kinds import Hierarchy
@@ -28,6 +27,11 @@ MOST_PARTNERS = 15
 
 # A subgroup needs this many times k people, or its error would have to be rounded to all or nothing.
 SUBGROUP_CLASSES = 2
+
+SENSITIVE_BINS = 12
+
+# An exact share, set beside the release, could give away the value of one row that was left out.
+PRECISIONS = (0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ def _measure(
         name: _Binned(each.of_source(), each.of_estimates(quasi[name].estimates), len(each) + 1)
         for name, each in bars.items()
     }
-    binned |= {name: _Binned(*bin_values(source[name], column)) for name, column in sensitive.items()}
+    binned |= {name: _bin_sensitive(source[name], column) for name, column in sensitive.items()}
     distance, errors = _cross(binned)
 
     charts, subgroups = [], []
@@ -140,14 +144,14 @@ def _measure(
         if chart.bars:
             charts.append(chart)
             subgroups += _subgroups(chart, bars[name], shown, binned[name], errors[name], people, k)
-    precision = precision_for(len(next(iter(binned.values())).source), k)
+    precision = _precision_for(len(next(iter(binned.values())).source), k)
     return Answers(
-        k_marginal=round(1000 * (1 - round_share(distance, precision))),
+        k_marginal=round(1000 * (1 - _round_share(distance, precision))),
         precision=precision,
         charts=tuple(charts),
         subgroups=tuple(subgroups),
         worst=max(subgroups, key=lambda group: (group.error, group.rows), default=None),
-        most_hidden=min(subgroups, key=lambda group: (group.labelled, -group.rows), default=None),
+        most_hidden=_most_hidden(subgroups),
     )
 
 
@@ -196,7 +200,7 @@ def _subgroups(
         headcount = int(round_to_multiple(covered[index], k))
         if headcount < SUBGROUP_CLASSES * k:
             continue
-        precision = precision_for(headcount, k)
+        precision = _precision_for(headcount, k)
         subgroups.append(
             Subgroup(
                 column=chart.column,
@@ -204,8 +208,46 @@ def _subgroups(
                 rows=bar.source,
                 labelled=round(min(int(round_to_multiple(labelled[index], k)) / bar.source, 1.0), 2),
                 count_error=round(abs(bar.release / bar.source - 1), 2),
-                error=round_share(errors[index], precision),
+                error=_round_share(errors[index], precision),
                 precision=precision,
             )
         )
     return subgroups
+
+
+def _most_hidden(subgroups: list[Subgroup]) -> Subgroup | None:
+    """Each is set against its column, or the bands of a number, which most labels straddle, would always win."""
+    rows: Counter[str] = Counter()
+    labelled: dict[str, float] = defaultdict(float)
+    for group in subgroups:
+        rows[group.column] += group.rows
+        labelled[group.column] += group.rows * group.labelled
+
+    def rank(group: Subgroup) -> tuple[float, float, int]:
+        return round(group.labelled - labelled[group.column] / rows[group.column], 2), group.labelled, -group.rows
+
+    return min(subgroups, key=rank, default=None)
+
+
+def _bin_sensitive(source: Column, release: Column) -> _Binned:
+    """NULL has a bin of its own. So does each value, or else each run of values with about as many rows."""
+    values = np.union1d(source.values, release.values)
+    true, released = (np.append(np.searchsorted(values, each.values) + 1, 0)[each.codes] for each in (source, release))
+    counts = np.bincount(true, minlength=len(values) + 1)[1:]
+    if np.count_nonzero(counts) <= SENSITIVE_BINS:
+        of_value = (np.cumsum(counts > 0) - 1).clip(min=0)
+    else:
+        middles = (np.cumsum(counts) - counts / 2) / counts.sum()
+        of_value = (middles * SENSITIVE_BINS).clip(max=SENSITIVE_BINS - 1)
+    bins = np.append(0, of_value + 1).astype(np.int8)
+    return _Binned(bins[true], bins[released], int(bins[-1]) + 1)
+
+
+def _precision_for(rows: int, k: int) -> float:
+    """The finest round share of so many rows that still covers k of them."""
+    return next((step for step in PRECISIONS if step * rows >= k), 1.0)
+
+
+def _round_share(share: float, precision: float) -> float:
+    """The nearest multiple of `precision`, without the stray digits of a float."""
+    return round(round(share / precision) * precision, 3)
