@@ -139,7 +139,8 @@ def _share_rules(constraints: Constraints, column: int) -> Iterator[Rule]:
     if constraints.floored_bands[column]:
         # Floors are in proportion to the table's shares, which a class does best to follow.
         floor = constraints.floor[constraints.bands_of(column)]
-        harmful_share = np.count_nonzero(~harmless[bands[bands >= 0]]) / max(np.count_nonzero(bands >= 0), 1)
+        is_harmful = ~harmless[bands[bands >= 0]]
+        harmful_share = is_harmful.sum() / max(len(is_harmful), 1)
         share = floor / floor.sum() * harmful_share
         yield Rule(bands, np.where(harmless, HARMLESS, share), harmless, rounding=Rounding.RATIONED)
         return
