@@ -99,7 +99,9 @@ def test_random_releases_keep_the_promise(db, method, effort):
                        {"p" if "p" in columns else "tag"}, r.{secret}, s.{secret}
                 FROM anonymized.source r JOIN source s USING (tag)"""
         )
-        assert len({row[0] for row in rows}) == len(rows) == len(frame) - release.rows_suppressed >= 0.7 * len(frame)
+        assert len({row[0] for row in rows}) == len(rows) == len(frame) - release.rows_suppressed
+        may_hold_back_repeats = "p" in columns and model["l"] > 1  # Those rows do not count toward max_suppression.
+        assert may_hold_back_repeats or len(rows) >= 0.7 * len(frame)
         assert [false_bounds(db, name) for name in lines] == [0] * len(lines)
         classes = defaultdict(list)
         for _, printed, label, letter, person, shown, source in rows:
@@ -145,7 +147,8 @@ def test_entropy_of_exactly_log_l_passes(db, l):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_frame_and_a_table_give_the_same_release(db, method):
-    frame = random_frame(1, 300)
+    """Nobody has a value twice here, since a series places such rows by a secret seed of its own."""
+    frame = random_frame(1, 300).drop_duplicates(["p", "s"])
     create(db, COLUMNS, frame.itertuples(index=False))
     pg_anon.save_hierarchy(db.dsn, "letters", TREE)
     columns = dict.fromkeys("nfd", QUASI) | {"c": QUASI | {"hierarchy": "letters"}, "s": SENSITIVE, "p": PERSON}
