@@ -67,9 +67,7 @@ class Bench:
 
     def verify_in_sql(self) -> Record:
         self.release()
-        start = perf_counter()
-        self.db.conn.execute("SELECT * FROM pganon.verify(%s)", [NAME])
-        return {"wall": perf_counter() - start}
+        return self._time(f"SELECT * FROM pganon.verify('{NAME}')")
 
     def publish_again(self, changed: bool) -> Record:
         self.release()
@@ -78,9 +76,38 @@ class Bench:
             self.db.change_one_percent("source")
         return self.db.publish()
 
-    def plan(self) -> Record:
+    def reload_with_new_keys(self) -> Record:
+        self.release()
+        self.shape, self.released = None, False
+        self.db.conn.execute(f"ALTER TABLE source ALTER id TYPE bigint USING id + {10 * self.rows}")
+        self.db.repair("source")
+        return self.db.publish()
+
+    def erase(self) -> Record:
+        record = self.on_release("erase", NAME, "--key", "7")
+        self.released = False
+        return record
+
+    def plan(self, *arguments: object) -> Record:
         self.approve()
-        return self.command("plan", "--name", NAME, "--k", "5,10,20")
+        return self.command("plan", "--name", NAME, *arguments)
+
+    def apply_policy(self) -> Record:
+        """The guards take nearly all of its time."""
+        self.approve()
+        return self.command("policy", "approve", NAME)
+
+    def query(self, relation: str) -> Record:
+        """A dashboard's query, on the release or on a plain table with the same rows."""
+        self.release()
+        self.db.conn.execute(f"DROP TABLE IF EXISTS flat; CREATE TABLE flat AS TABLE {RELEASE}")
+        self.db.repair("flat")
+        return median_run(partial(self._time, f"SELECT age, sex, ward, count(*) FROM {relation} GROUP BY 1, 2, 3"), 3)
+
+    def _time(self, query: str) -> Record:
+        start = perf_counter()
+        self.db.conn.execute(query)
+        return {"wall": perf_counter() - start}
 
     def draft(self) -> Record:
         self.use("usual")
@@ -126,7 +153,13 @@ CASES: dict[str, Callable[[Bench], Record]] = {
     "export-parquet": _on_release("export", NAME, "--output", "{scratch}/release.parquet"),
     "again-unchanged": partial(Bench.publish_again, changed=False),
     "again-1%-changed": partial(Bench.publish_again, changed=True),
-    "plan-3-k": Bench.plan,
+    "again-new-keys": Bench.reload_with_new_keys,
+    "query-view": partial(Bench.query, relation=RELEASE),
+    "query-flat": partial(Bench.query, relation="flat"),
+    "erase": Bench.erase,
+    "plan-3-k": lambda bench: bench.plan("--k", "5,10,20"),
+    "plan-12-months": lambda bench: bench.plan("--months", 12, "--arrivals", 0.04, "--deletions", 0.01),
+    "approve": Bench.apply_policy,
     "draft-and-preview": Bench.draft,
     "import-100000-leaves": Bench.import_hierarchy,
     "dataframe": Bench.frame,
@@ -139,6 +172,9 @@ CASES: dict[str, Callable[[Bench], Record]] = {
         for method in ("weighted-buckets", "personalized-buckets")
         for effort in ("normal", "paper", "max")
     },
+    "estimates": _publish(estimates=True),
+    "fixed-labels": _publish(labels="fixed"),
+    "audience": _publish(audiences={"public": {"k": 30}}),
     "k2": _publish(k=2),
     "k500": _publish(k=500),
     "l1": _publish(l=1),

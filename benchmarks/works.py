@@ -10,6 +10,7 @@ SLOW_SECONDS = 100
 TOOL_SETTINGS: dict[str, dict[str, Any]] = {
     "pg-anon": {},
     "pg-anon-max": {"effort": "max"},
+    "pg-anon-estimates": {"estimates": True},
     "pg-anon-again": {},  # the second release, after 1% of the rows changed
     "pg-anon-cold": {},  # with no compiled kernels
     "arx-local-100": {"rounds": 100},
@@ -53,11 +54,13 @@ WORKS = {
     **{f"adult-full-domain-{percent}%": _full_domain(percent / 100) for percent in (0, 1, 5)},
     "adult-first-run": Work("adult", {"pg-anon-cold": 40}),
     "housing": Work("housing", {"pg-anon": 3, "arx-local-100": 100, "arx-local-1000": 400}),
-    "adult-1m": Work("adult", {"pg-anon": 12, "arx-local-100": 35, "arx-local-1000": 120}, rows=10**6),
+    "adult-1m": Work(
+        "adult", {"pg-anon": 12, "pg-anon-estimates": 18, "arx-local-100": 35, "arx-local-1000": 120}, rows=10**6
+    ),
     "adult-1m-full-domain-1%": Work(
         "adult", {"pg-anon": 10, "arx": 12}, {"method": "full-domain"}, 10**6, age_hierarchy=True
     ),
-    "adult-1m-keyed": Work("adult", {"pg-anon": 14, "pg-anon-again": 30}, rows=10**6, keyed=True),
+    "adult-1m-keyed": Work("adult", {"pg-anon": 14, "pg-anon-again": 30}, {"l": 2}, rows=10**6, keyed=True),
     "housing-1m": Work("housing", {"pg-anon": 20}, rows=10**6),
     "housing-1m-weighted-buckets": _buckets("weighted-buckets"),
     "housing-1m-personalized-buckets": _buckets("personalized-buckets"),
@@ -80,31 +83,27 @@ class Target:
 TARGETS = [
     *(
         Target(f"adult-k{k}/{tool}", "loss", limit)
-        for k, limits in {2: (0.0092, 0.0083), 5: (0.0255, 0.024), 10: (0.0405, 0.039), 50: (0.095, 0.09)}.items()
+        for k, limits in {2: (0.0083, 0.0079), 5: (0.024, 0.0227), 10: (0.0375, 0.036), 50: (0.0915, 0.0895)}.items()
         for tool, limit in zip(("pg-anon", "pg-anon-max"), limits, strict=True)
     ),
-    Target("adult-l3/pg-anon", "loss", 0.0425),
-    Target("adult-t0.2/pg-anon", "loss", 0.40),
+    Target("adult-l3/pg-anon", "loss", 0.04),
+    Target("adult-t0.2/pg-anon", "loss", 0.27),
     Target("adult-t0.2/pg-anon", "suppressed", 0.01),
-    Target("housing/pg-anon", "loss", 0.064),
-    Target("adult-1m/pg-anon", "loss", 0.0097),
-    Target("housing-1m/pg-anon", "loss", 0.0315),
+    Target("housing/pg-anon", "loss", 0.059),
+    Target("adult-1m/pg-anon", "loss", 0.0093),
+    Target("housing-1m/pg-anon", "loss", 0.0302),
     *(Target(f"adult-full-domain-{p}%/pg-anon", "loss", 1, f"adult-full-domain-{p}%/arx") for p in (0, 1, 5)),
-    Target("adult-k10/pg-anon", "wall", 0.5, "adult-k10/arx-local-100"),
-    Target("adult-k10/pg-anon", "yardsticks", 0.85),
-    Target("adult-k10/pg-anon", "group", 0.2, "adult-k10/arx-local-100"),
-    Target("adult-1m/pg-anon", "yardsticks", 3.5),
+    Target("adult-k10/pg-anon", "yardsticks", 0.4),
+    Target("adult-1m/pg-anon", "yardsticks", 1.5),
+    Target("adult-1m/pg-anon", "wall", 0.2, "adult-1m/arx-local-100"),
     Target("adult-1m/pg-anon", "peak_mb", 700),
-    Target("adult-1m/pg-anon", "group", 0.2, "adult-1m/arx-local-100"),
-    Target("adult-1m-full-domain-1%/pg-anon", "group", 0.5, "adult-1m-full-domain-1%/arx"),
-    Target("housing/pg-anon", "group", 1),
-    Target("housing-1m/pg-anon", "yardsticks", 6),
+    Target("adult-1m-full-domain-1%/pg-anon", "yardsticks", 1.15),
+    Target("adult-1m-full-domain-1%/pg-anon", "wall", 0.5, "adult-1m-full-domain-1%/arx"),
     Target("adult-t0.2/pg-anon", "wall", 0.1, "adult-t0.2/arx-local-100"),
-    Target("housing-1m-weighted-buckets/pg-anon", "yardsticks", 6),
-    Target("housing-1m-personalized-buckets/pg-anon", "yardsticks", 6),
-    Target("adult-1m-keyed/pg-anon-again", "wall", 1, "adult-1m-keyed/pg-anon"),
+    Target("adult-1m-keyed/pg-anon-again", "wall", 0.7, "adult-1m-keyed/pg-anon"),
+    Target("adult-1m/pg-anon-estimates", "wall", 1.5, "adult-1m/pg-anon"),
     *(Target(f"{table}-10m/pg-anon", "wall", 12, f"{table}-1m/pg-anon") for table in ("adult", "housing")),
     *(Target(f"{table}-10m/pg-anon", "peak_mb", 3072) for table in ("adult", "housing")),
     Target(HELP, "wall", 0.3),
-    Target("adult-first-run/pg-anon-cold", "compiling", 25),
+    Target("adult-first-run/pg-anon-cold", "compiling", 8),
 ]
