@@ -24,7 +24,7 @@ def report(
 
     Args:
         dsn: A connection string, a SQLAlchemy Engine, or None for libpq's environment.
-        name: The release, by its name or by that of its view.
+        name: The release or audience, by its name or by that of its view.
         output: A file for the report as an HTML page.
         release: The number of an earlier release. Its rows are gone, so its report has only what the log recorded.
         progress: Is called with each stage's name, and the share of it that is done.
@@ -33,7 +33,7 @@ def report(
         with open_catalog(dsn) as conn, conn.transaction(force_rollback=True):
             conn.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             named = publication.require(conn, name)
-            published = publication.require(conn, named.part_of or named.name)
+            published = publication.require(conn, named.logged_as)
             result = gather(conn, published, release, Progress(progress))
         if file:
             from pg_anon.render.pages import render

@@ -41,6 +41,7 @@ def warnings(report: Report) -> list[str]:
 def to_weigh(report: Report) -> list[Finding]:
     """The exceptions, the risk that is left, and the cost."""
     topics = {
+        "Audience": _audience(report),
         "Exception": _exceptions(report),
         "Risk left": [" ".join(_risk_left(report))],
         "The source": [" ".join(_source_risk(report))],
@@ -49,6 +50,15 @@ def to_weigh(report: Report) -> list[Finding]:
         "Changed rows": [" ".join(_changed_rows(report))],
     }
     return [Finding(topic, text) for topic, texts in topics.items() for text in texts if text]
+
+
+def _audience(report: Report) -> Iterator[str]:
+    if report.made_from:
+        yield (
+            f"It merges whole classes of the release {report.made_from}. Whoever also has that release, or another "
+            "audience of it, is held only to that release\u2019s k. The counts of withheld and outdated rows are "
+            "that release\u2019s, and the rows that it left out are not counted again."
+        )
 
 
 def _exceptions(report: Report) -> Iterator[str]:

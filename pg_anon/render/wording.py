@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from math import ceil
 
 from pg_anon.policy.model import ColumnPolicy, Policy
@@ -14,6 +15,7 @@ from pg_anon.results.utility import Answers, Subgroup
 
 CELL_SIZE = 11  # Many health agencies publish no smaller cell.
 OVERLAP = "overlapping series"
+OF_ANOTHER = ": "  # This parts a check's name from that of the audience or main release that it is about.
 
 # A model's check starts with these words where it is run on these sets of rows. Only 0.2.0 logged the last two.
 SCOPES = {"": "class", "cohorts' ": "new cohort", "newcomers' ": "group of new rows", "earlier rows' ": "earlier group"}
@@ -37,6 +39,7 @@ CLAIMS = {
     "withheld values are NULL": "No value that must be withheld is on show",
     "estimates are the release's rows": "The estimates have the release\u2019s rows, and no others",
     "estimates are inside their labels": "Every estimate lies inside its label",
+    "audience nests in its release": "It only merges whole classes of its main release, and shows nothing more",
     OVERLAP: "Another series releases rows of the same table",
     "privileges": "No reader can see the source or private records",
     # Only the log of version 0.2.0 has these.
@@ -116,6 +119,9 @@ def _step(step: object) -> str:
 
 def claim(check: Check) -> str:
     """What is true if a check passes."""
+    release, _, name = check.check_name.rpartition(OF_ANOTHER)
+    if release:
+        return f"{release}: {claim(replace(check, check_name=name))}"
     for prefix, scope in SCOPES.items():
         if model := model_named(check.check_name.removeprefix(prefix)):
             return f"{check.column_name} varies enough in every {scope} ({model.name})"

@@ -75,6 +75,15 @@ class Reader:
     members: list[str]
 
 
+@dataclass(frozen=True)
+class AudienceGrants:
+    """An audience that is made from the release, and who can read it."""
+
+    relation: str
+    k: int
+    readers: list[Reader]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Signoff:
     """Who decided what.
@@ -83,6 +92,7 @@ class Signoff:
         approved_by: None for a preview, and for a policy that was approved before approvals were recorded.
         approved_at: Likewise.
         readers: None for an earlier release, since the log does not keep grants.
+        audiences: Those that readers have now. An earlier release lists none.
         statements: The policy's `[review]` texts, apart from those in the next two attributes.
         next_review: The policy's text, or else the day a year after the release.
         reasons: Why each column has its role.
@@ -92,6 +102,7 @@ class Signoff:
     approved_by: str | None
     approved_at: datetime | None
     readers: list[Reader] | None
+    audiences: list[AudienceGrants]
     statements: dict[str, str]
     next_review: str
     reasons: dict[str, str]
@@ -124,6 +135,7 @@ class Report:
 
     name: str
     relation: str
+    made_from: str | None  # For an audience, the name of its main release.
     made_at: datetime
     verdict: Verdict
     verification: Verification

@@ -6,6 +6,7 @@ from dataclasses import replace
 import psycopg
 
 from pg_anon.columns import NUMBERS, ORDERED, Column
+from pg_anon.db.catalog import log
 from pg_anon.db.catalog.log import LogEntry
 from pg_anon.db.connection import Connection
 from pg_anon.db.release import publication, series
@@ -41,12 +42,14 @@ def compare(conn: Connection, published: Publication, entry: LogEntry, policy: P
         policy: Its policy.
         stages: Is told of each stage.
     """
-    head = None if published.preview else series.head(conn, published.name)
+    head = None if published.preview else series.head(conn, published.series)
+    # An audience has only some of the columns, and it takes all of them to tell whether the source has changed.
+    main = log.entry(conn, published.series, publication.require(conn, published.series).release)
     try:
         with stages.stage("read"), conn.transaction(force_rollback=True):
             source = open_source(conn, policy.table, policy.query)
-            validate_against(policy, source)
-            snapshot = take_snapshot(conn, source, policy)
+            validate_against(main.parsed_policy, source)
+            snapshot = take_snapshot(conn, source, main.parsed_policy)
             rows = snapshot.read(conn, stages, for_series=bool(head))
     except UsageError:
         return Comparison(obstacle="The source is gone, or no longer fits the policy.")
@@ -59,7 +62,7 @@ def compare(conn: Connection, published: Publication, entry: LogEntry, policy: P
 
     found = Comparison(
         columns_left_out=tuple(name for name in source.columns if name not in policy.columns),
-        changed=_has_changed(rows, snapshot.rows, entry, head),
+        changed=_has_changed(rows, snapshot.rows, main, head),
     )
     try:
         with stages.stage("risk"):
@@ -111,10 +114,15 @@ def _answers(
 ) -> Answers:
     release = open_source(conn, published.relation)
     hierarchies, versions = load_hierarchies(conn, policy)
-    if versions != entry.hierarchy_versions or not _same_types(policy, source, release, entry.requirement["quasi"]):
+    same_hierarchies = versions.items() <= entry.hierarchy_versions.items()
+    if not same_hierarchies or not _same_types(policy, source, release, entry.requirement["quasi"]):
         raise UsageError("The labels no longer describe the source.")
     labels = load_labels(conn, entry.id, entry.requirement["labelled"])
-    decisions = load_state(head).quasi if head else {}
+    decided = load_state(head).quasi if head else {}
+    # An audience's own step goes before the one that the series chose.
+    decisions = {
+        name: decided[name] for name, rule in policy.having("quasi").items() if name in decided and not rule.step
+    }
     released = _read(conn, published.relation, policy)
     estimates = publication.find(conn, f"{published.name}_estimated")
     estimated = _read(conn, estimates.relation, policy) if estimates and estimates.part_of == published.name else None

@@ -1,6 +1,5 @@
 """Putting a report together from the log, the checks and the released rows."""
 
-import tomllib
 from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import fmean
@@ -16,8 +15,8 @@ from pg_anon.db.release.publication import Publication
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import Policy
 from pg_anon.policy.overrides import redacted
-from pg_anon.policy.validation import parse_policy
 from pg_anon.progress import Progress
+from pg_anon.render.wording import OF_ANOTHER, OVERLAP
 from pg_anon.results.checks import Check, Verification
 from pg_anon.results.report import HistoryEntry, Report, SizeBand, Verdict, at_least_k
 from pg_anon.results.risk import Risk
@@ -43,13 +42,14 @@ def gather(conn: Connection, published: Publication, number: int | None, stages:
     entries = log.entries(conn, published.name)
     entry = _find(entries, published, number)
     is_latest = entry.id == published.release
-    policy = parse_policy(tomllib.loads(entry.policy))
+    policy = entry.parsed_policy
     with stages.stage("verify"):
         logged = [Check(**check) for check in entry.figures["checks"]]
-        verification = Verification.of(checks.of_publication(conn, published.name) if is_latest else logged)
+        verification = Verification.of(_run_checks(conn, published) if is_latest else logged)
     result = Report(
         name=published.name,
         relation=published.relation,
+        made_from=published.part_of,
         made_at=datetime.now(UTC),
         verdict=_verdict(published, verification, is_latest),
         verification=verification,
@@ -59,8 +59,8 @@ def gather(conn: Connection, published: Publication, number: int | None, stages:
         history=[_history_entry(each, policy.k) for each in entries if each.id <= entry.id],
         has_cohorts="cohorts" in entry.requirement,
         advice=entry.figures.get("advice", []),
-        signoff=signoff(conn, entry, policy, published.relation if is_latest else None),
-        full_check=review.full_check(conn, published.name),
+        signoff=signoff(conn, entry, policy, published if is_latest else None),
+        full_check=review.full_check(conn, published.series),
     )
     if not is_latest or not all(check.passed or check.check_name == checks.AUDIT for check in verification.checks):
         return result
@@ -87,6 +87,18 @@ def _find(entries: list[log.LogEntry], published: Publication, number: int | Non
             f'"{published.name}" has no release {number}.', f"`pg-anon releases {published.name}` lists its releases."
         )
     return numbered[number]
+
+
+def _run_checks(conn: Connection, published: Publication) -> list[Check]:
+    """An audience is only as safe as the series that it is made from, so that series' own checks count too."""
+    found = checks.of_publication(conn, published.name)
+    if published.part_of and not published.withdrawn:
+        for check in checks.of_publication(conn, published.series):
+            if check.check_name == OVERLAP:
+                found.append(check)
+            elif check.check_name != checks.AUDIT and OF_ANOTHER not in check.check_name:
+                found.append(replace(check, check_name=published.series + OF_ANOTHER + check.check_name))
+    return found
 
 
 def _verdict(published: Publication, verification: Verification, is_latest: bool) -> Verdict:

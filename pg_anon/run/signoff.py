@@ -4,14 +4,16 @@ from datetime import timedelta
 
 import psycopg
 
+from pg_anon.db.catalog import log
 from pg_anon.db.catalog.log import LogEntry
 from pg_anon.db.connection import Connection
-from pg_anon.db.release import review
+from pg_anon.db.release import publication, review
+from pg_anon.db.release.publication import Publication
 from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
 from pg_anon.policy import hipaa, vocabulary
 from pg_anon.policy.model import Policy
-from pg_anon.results.report import Signoff
+from pg_anon.results.report import AudienceGrants, Signoff
 
 # These keys of [review] have a place of their own in the report.
 NEXT_REVIEW = "next_review"
@@ -27,26 +29,37 @@ WHAT_A_ROLE_ASSUMES = {
 }
 
 
-def signoff(conn: Connection, entry: LogEntry, policy: Policy, relation: str | None) -> Signoff:
+def signoff(conn: Connection, entry: LogEntry, policy: Policy, published: Publication | None) -> Signoff:
     """The record of one release.
 
     Args:
         conn: In a transaction.
         entry: The release, from the log.
         policy: Its policy.
-        relation: Where readers find it, or None if a later release has taken its place.
+        published: What readers have of it, or None if a later release has taken its place.
     """
     kinds = _source_kinds(conn, policy)
     placed = {NEXT_REVIEW, *map(REASON_FOR.format, policy.columns)}
     return Signoff(
         approved_by=entry.approved_by,
         approved_at=entry.approved_at,
-        readers=review.readers(conn, relation) if relation else None,
+        readers=review.readers(conn, published.relation) if published else None,
+        audiences=_audiences(conn, published) if published else [],
         statements={key: text for key, text in policy.review.items() if key not in placed},
         next_review=policy.review.get(NEXT_REVIEW) or f"{entry.published_at + REVIEW_INTERVAL:%Y-%m-%d}",
         reasons={name: _reason(policy, name, kinds.get(name, "text")) for name in policy.columns},
         identifiers=hipaa.screen(policy, dict.fromkeys(policy.columns, "text") | kinds) if kinds else (),
     )
+
+
+def _audiences(conn: Connection, published: Publication) -> list[AudienceGrants]:
+    return [
+        AudienceGrants(
+            each.relation, log.entry(conn, each.name, each.release).figures["k"], review.readers(conn, each.relation)
+        )
+        for each in publication.audiences(conn, published.name)
+        if not each.withdrawn
+    ]
 
 
 def _source_kinds(conn: Connection, policy: Policy) -> dict[str, str]:

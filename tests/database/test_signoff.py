@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import pg_anon
+from pg_anon.db.catalog import policies
+from pg_anon.db.catalog.install import editing_catalog
 from pg_anon.policy.hipaa import screen
 from pg_anon.policy.validation import parse_policy
 from pg_anon.render import wording
@@ -107,6 +109,32 @@ def test_it_records_who_decided_what(db, page):
     assert [entry.approved_by for entry in pg_anon.releases(db.dsn)] == [db.name, officer.name, officer.name]
 
 
+def test_an_audience_has_a_report_of_its_own(db, page):
+    website = db.role("website")
+    audience = {"k": 15, "columns": ["age", "sex", "diagnosis"], "steps": {"age": 10}, "grant": [website.name]}
+    clinic = Clinic(db, audiences={"public": audience}, estimates=True)
+    clinic.publish()
+    main, text = report_on(db, page)
+    [listed] = main.signoff.audiences
+    assert main.signoff.readers == [] and [reader.role for reader in listed.readers] == [website.name]
+    assert website.name in text and "visits_public: It only merges whole classes" in text
+
+    for name in ("visits_public", "visits_public_estimated"):
+        report = pg_anon.report(db.dsn, name, page)
+        assert (report.verdict, report.made_from, report.verification.k) == ("verified", "visits", listed.k)
+    assert listed.k >= 15 and report.signoff.approved_by == db.name and not report.comparison.changed
+    assert [chart.column for chart in report.comparison.answers.charts] == ["age", "sex"]
+    assert "20-29" in [bar.label for bar in report.comparison.answers.charts[0].bars]
+    assert "merges whole classes of the release visits" in text_of(page)
+
+    clinic.apply(name="second")
+    pg_anon.publish(db.dsn, name="second", fresh=True)
+    pg_anon.report(db.dsn, "visits_public", page)
+    assert "Overlapping series" in text_of(page)
+    db.sql("DELETE FROM pganon.series WHERE name = 'visits'")
+    assert pg_anon.report(db.dsn, "visits_public").verdict == "failed"
+
+
 def test_an_earlier_release_comes_from_the_log(db, cli, page):
     clinic = Clinic(db)
     first = clinic.publish()
@@ -131,6 +159,9 @@ def test_it_opens_what_earlier_versions_logged(db, page, revision):
         assert "does not say by whom" in text and "max_share" not in text and "by comparing releases" not in text
         assert all(wording.claim(check) != check.check_name.capitalize() for check in report.verification.checks)
     assert "An earlier version of pg-anon updated this series" in text
+    with editing_catalog(db.dsn) as conn:
+        policies.save(conn, policies.load(conn, "visits").policy, approved=True)
+    assert db.value("SELECT approved_by FROM pganon.policy") == db.name
 
 
 def test_population_risk_is_given_without_a_single_weight(db, cli, page):

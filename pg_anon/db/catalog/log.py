@@ -1,5 +1,6 @@
 """The release log: who published, exported or withdrew what, and when."""
 
+import tomllib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,6 +11,7 @@ from psycopg.types.json import Jsonb
 from pg_anon.db.connection import Connection, records, value
 from pg_anon.policy.model import Policy
 from pg_anon.policy.toml import policy_toml
+from pg_anon.policy.validation import parse_policy
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class LogEntry:
     events: list[dict[str, Any]]  # Its exports, erasures and withdrawals.
 
     @property
+    def parsed_policy(self) -> Policy:
+        return parse_policy(tomllib.loads(self.policy))
+
+    @property
     def source_rows(self) -> int:
         """How many rows the source had."""
         counted = sum(self.figures[name] for name in ("rows_published", "rows_suppressed", "rows_waiting"))
@@ -52,17 +58,16 @@ def add(
     requirement: dict[str, Any],
 ) -> int:
     """Log a release, and return its id. The arguments are the attributes of `LogEntry`."""
-    # An erasure runs under the last release's policy, which the catalog may no longer hold in that version.
+    # An erasure repeats the last release's policy, which the catalog may no longer hold. So the log is asked first.
     query = """
         INSERT INTO pganon.release (name, number, fresh, policy_name, policy_version, policy, hierarchy_versions,
                                     requirement, approved_by, approved_at)
         SELECT $1, $2, $3, $4, $5, $6, $7, $8, approved_by, approved_at FROM (
-            SELECT approved_by, approved_at, NULL AS id FROM pganon.policy WHERE (name, version) = ($4, $5)
-            UNION ALL
-            SELECT approved_by, approved_at, id FROM pganon.release WHERE (policy_name, policy_version) = ($4, $5)
-            UNION ALL
-            SELECT NULL, NULL, 0
-        ) approvals ORDER BY approvals.id DESC NULLS FIRST LIMIT 1
+            SELECT approved_by, approved_at, id AS precedence FROM pganon.release
+            WHERE (policy_name, policy_version, policy) = ($4, $5, $6)
+            UNION ALL SELECT approved_by, approved_at, 0 FROM pganon.policy WHERE (name, version) = ($4, $5)
+            UNION ALL SELECT NULL, NULL, -1
+        ) approvals ORDER BY precedence DESC LIMIT 1
         RETURNING id"""
     settings = policy_toml(policy), Jsonb(hierarchy_versions), Jsonb(requirement)
     return value(conn, query, name, number, fresh, policy_name, policy_version, *settings)
@@ -98,3 +103,8 @@ def entries(conn: Connection, name: str | None = None) -> list[LogEntry]:
                     WHEN r.id IN (SELECT release FROM pganon.publication) THEN 'current' ELSE 'replaced' END AS state
         FROM pganon.release r WHERE name = coalesce($1, name) ORDER BY id"""
     return [LogEntry(**row) for row in records(conn, query, name)]
+
+
+def entry(conn: Connection, name: str, release: int) -> LogEntry:
+    """The entry of the release `name` that has the id `release`."""
+    return next(each for each in entries(conn, name) if each.id == release)

@@ -90,7 +90,10 @@ def save(conn: Connection, policy: Policy, approved: bool) -> StoredPolicy:
             hierarchies.require(conn, rule.hierarchy)
     try:
         stored = load(conn, policy.name)
-        if (stored.policy, list(stored.policy.columns), stored.approved) == (policy, list(policy.columns), approved):
+        is_same = (stored.policy, list(stored.policy.columns)) == (policy, list(policy.columns))
+        # Versions up to 0.2.0 did not record who approved, so approving such a policy again is a change.
+        query = "SELECT approved = $2 AND (approved_by IS NOT NULL) = $2 FROM pganon.policy WHERE name = $1"
+        if is_same and value(conn, query, policy.name, approved):
             return stored
     except UsageError:  # There is none yet, or it is broken.
         pass
