@@ -64,11 +64,13 @@ def test_every_type_keeps_its_name_and_type(db, method):
                timestamptz '2024-03-30 12:00Z' + n % 200 * interval '7 minutes' AS instant,
                n % 3 = 0 AS flag, (enum_range(NULL::mood))[CASE WHEN n = 1 THEN 4 ELSE 1 + n % 3 END] AS mood,
                (ARRAY['ab', 'c''d', 'e"f'])[1 + n % 3]::char(4) AS padded, (n % 100)::varchar(2) AS short,
-               md5((n % 4)::text)::uuid AS token, (n % 2 * 5)::bit(3) AS bits, ascii(md5(n::text)) % 4 AS illness
+               md5((n % 4)::text)::uuid AS token, (n % 2 * 5)::bit(3) AS bits,
+               (ARRAY['0', '1e-45', '3e-45'])[1 + n % 7 % 3]::real AS tiny, ascii(md5(n::text)) % 4 AS illness
            FROM generate_series(1, 240) n"""
     )
     names = [name for name in types(db, "kinds") if name != "illness"]
-    columns = dict.fromkeys(names, QUASI) | {"instant": QUASI | {"step": "exact"}, "illness": {"role": "sensitive"}}
+    exact = dict.fromkeys(("instant", "tiny"), QUASI | {"step": "exact"})
+    columns = dict.fromkeys(names, QUASI) | exact | {"illness": {"role": "sensitive"}}
     release = publish(db, columns, "kinds", method=method, time_zone="Europe/Berlin", accept="Made up")
     assert release.estimates == "anonymized.kinds_estimated"
     assert types(db, release.estimates) == types(db, "kinds")

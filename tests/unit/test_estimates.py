@@ -32,12 +32,12 @@ def is_inside(value, labels, number, may_be_null):
     return value == text or value in labels.leaves[text] or is_narrower_prefix
 
 
-@pytest.mark.parametrize("method", ["kam-rct", "full-domain"])
+@pytest.mark.parametrize("settings", [{}, {"labels": "fixed"}, {"method": "full-domain"}], ids=str)
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_estimate_is_inside_its_label(kind, method):
+def test_every_estimate_is_inside_its_label(kind, settings):
     name, rule = KINDS[kind]
     for seed, rows in enumerate((12, 400)):
-        source, outcome, policy = release(every_kind(seed, rows), {name: QUASI | rule, "other": QUASI}, method=method)
+        source, outcome, policy = release(every_kind(seed, rows), {name: QUASI | rule, "other": QUASI}, **settings)
         drawn = values(estimate(source, outcome, policy, HIERARCHIES)[name])
         classes = np.sort(outcome.classes[outcome.classes >= 0])
         for value, number in zip(drawn, classes, strict=True):
@@ -53,6 +53,14 @@ def test_large_counts_are_right_however_wide_the_labels(method):
         true, counts = frame[name].value_counts(), Counter(drawn)
         large = true[true >= 100]
         assert len(large) and all(abs(counts[value] / rows - 1) <= 0.1 for value, rows in large.items())
+
+
+@pytest.mark.parametrize("method", ["weighted-buckets", "personalized-buckets"])
+def test_bucket_methods_get_estimates(method):
+    frame = every_kind(0, 600)
+    columns = {"other": QUASI, "ward": QUASI, "illness": {"role": "sensitive"}}
+    drawn = Counter(estimated(frame, columns, l=2, method=method, max_suppression=0.05)["other"])
+    assert drawn == pytest.approx(Counter(frame["other"]), abs=8)
 
 
 def test_estimates_are_no_finer_than_the_policy_allows():

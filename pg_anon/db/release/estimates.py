@@ -249,6 +249,9 @@ def _texts(column: Column) -> list[str]:
     if column.kind in TIMES:
         words = {EARLIEST: "-Infinity", LATEST: "Infinity"}
         return [words.get(value, str(value)) for value in column.values.tolist()]
+    if column.kind == "float" and column.largest:
+        # The column is a real. PostgreSQL refuses a number that is too small for it, where numpy rounds it to zero.
+        return column.values.astype(np.float32).astype(str).tolist()
     if column.kind in ORDERED:
         return [str(value).removesuffix(".0") for value in column.values.tolist()]
     return column.values.tolist()
