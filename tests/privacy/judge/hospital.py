@@ -22,6 +22,8 @@ TYPES = {
     "hiv": "text",
     "room": "text",
 }
+# A column that is not released says no more than one that is withheld, or labelled "*".
+UNRELEASED = dict.fromkeys([*TYPES, "age_low", "age_high", "admitted_low", "admitted_high"]) | dict.fromkeys(QUASI, "*")
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,12 @@ class Terms:
 
 
 class Hospital(Series):
-    """`sensitive` maps "diagnosis", "hiv" or both to a Requirement. `settings` adds to the policy of some columns."""
+    """`sensitive` maps "diagnosis", "hiv" or both to a Requirement.
 
-    def __init__(self, db, sensitive=None, *, people=False, hiv_share=0.15, settings=None, **policy):
+    `settings` adds to the policy of some columns, and `without` names those that the first policy leaves out.
+    """
+
+    def __init__(self, db, sensitive=None, *, people=False, hiv_share=0.15, settings=None, without=(), **policy):
         self.terms = Terms(
             sensitive or {"diagnosis": Requirement()},
             k=policy.setdefault("k", K),
@@ -59,7 +64,16 @@ class Hospital(Series):
         for name, more in (settings or {}).items():
             columns[name] |= more
         pg_anon.save_hierarchy(db.dsn, "wards", pg_anon.Tree(list(WARDS.items())))
-        super().__init__(db, TYPES, columns, **policy)
+        self.columns = columns
+        super().__init__(db, TYPES, {name: rule for name, rule in columns.items() if name not in without}, **policy)
+
+    def as_first_named(self, row):
+        renamed = {
+            rule["renamed_from"]: row[name]
+            for name, rule in self.policy["columns"].items()
+            if "renamed_from" in rule and name in row
+        }
+        return UNRELEASED | row | renamed
 
     def draw(self, column):
         match column:

@@ -39,7 +39,10 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
-    """The rule for people with one row each, in a table whose releases show every value that a column can hold."""
+    """The rule for people with one row each, in a table whose releases show every value that a column can hold.
+
+    It leaves out one clause: under "hide", pg-anon refuses to publish once a harmless value of two has changed.
+    """
 
     columns: tuple[Column, ...]
     outdated: str = "hide"
@@ -66,7 +69,9 @@ class Rule:
             memory = self.remember(memory, current)
         showing = {"tag"} | lingering
         for column, last, values in zip(self.columns, memory.last_shown, current, strict=True):
-            if is_whole and last == values:
+            # Whether a harmless value of two came back would say which of them the row has now.
+            is_telling = len(column.values) == 2 and column.requirement and column.requirement.is_harmless(last)
+            if is_whole and last == values and not (is_telling and column.name in memory.gone):
                 showing.add(column.name)
         columns = [
             last if column.name in showing else (None,) * len(tags)

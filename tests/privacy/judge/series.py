@@ -1,7 +1,8 @@
 """A source table and its releases, through pg-anon's public API and PostgreSQL."""
 
+from collections import defaultdict
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from psycopg.rows import dict_row
@@ -42,18 +43,23 @@ class Series:
     A row's key is its tag, unless `keys` gives it another.
     """
 
-    def __init__(self, db, types, columns, **policy):
+    def __init__(self, db, types, columns, *, has_key=True, **policy):
         self.db = db
         self.names = list(types)
         self.rows = {}
         self.keys = {}
         self.erased = frozenset()
         self.months = []
+        self.audience_months = defaultdict(list)
         definitions = ", ".join(f"{name} {kind}" for name, kind in types.items())
-        db.sql(f"CREATE TABLE source (id int PRIMARY KEY, tag int, {definitions})")
+        db.sql(f"CREATE TABLE source (id int {'PRIMARY KEY' if has_key else ''}, tag int, {definitions})")
         # These tests do far more damage in a month than the guards against a bad load allow.
-        unguarded = {"max_gone": 1, "max_drift": 1}
-        pg_anon.apply_policy(db.dsn, {"table": "source", "columns": columns | {"tag": TAG}} | unguarded | policy)
+        self.policy = {"table": "source", "max_gone": 1, "max_drift": 1}
+        self.apply(columns=columns | {"tag": TAG}, **policy)
+
+    def apply(self, **changes):
+        self.policy |= changes
+        pg_anon.apply_policy(self.db.dsn, self.policy)
 
     def publish(self, **flags):
         with self.db.connect(autocommit=False) as conn, conn.cursor() as cursor:
@@ -76,8 +82,21 @@ class Series:
     def verify(self):
         return pg_anon.verify(self.db.dsn, "source")
 
+    def as_first_named(self, row):
+        """A released row with the columns that the judge expects, whatever the policy releases today."""
+        return row
+
     def _read(self, source):
         with self.db.connect(row_factory=dict_row) as conn:
-            release = conn.execute("SELECT * FROM anonymized.source").fetchall()
-        self.months.append(Month(source, release, self.erased))
+
+            def month(name):
+                rows = conn.execute(f"SELECT * FROM anonymized.{name}")
+                return Month(source, list(map(self.as_first_named, rows)), self.erased)
+
+            self.months.append(month("source"))
+            for audience in self.policy.get("audiences", {}):
+                copies = self.audience_months[audience]
+                # An audience that starts late saw nothing in the earlier months.
+                copies += [replace(earlier, release=[]) for earlier in self.months[len(copies) : -1]]
+                copies.append(month(f"source_{audience}"))
         return self.months[-1]

@@ -90,26 +90,37 @@ def _chronic(requirement, repeats):
 
 
 def _few_candidates(terms, months, releases, patients):
-    """Someone who never moved could be any row that was first shown with theirs and has always fitted them."""
-    for index, month in enumerate(months):
-        arrivals = releases[index].keys() - set().union(*releases[:index])
-        # Rows with the same labels throughout fit the same people, so one of them stands for all.
-        by_labels = defaultdict(list)
+    """Until someone leaves or moves, they could be any row that came with theirs and has always fitted them."""
+    ever_tagged = set().union(*releases)
+    for start, month in enumerate(months):
+        arrivals = releases[start].keys() - set().union(*releases[:start])
+        by_history = defaultdict(list)
         for tag in arrivals:
-            by_labels[frozenset(labels(release[tag]) for release in releases if tag in release)].append(tag)
-        candidates = [
-            ({labels(release[tags[0]]): release[tags[0]] for release in releases if tags[0] in release}.values(), tags)
-            for tags in by_labels.values()
-        ]
+            by_history[tuple(labels(release[tag]) if tag in release else None for release in releases)].append(tag)
         for target in arrivals & month.source.keys():
             row = month.source[target]
-            if any(labels(later.source.get(target, row)) != labels(row) for later in months):
-                continue
+            end = start
+            while (
+                end < len(months) and target in months[end].source and labels(months[end].source[target]) == labels(row)
+            ):
+                end += 1
             people = {
-                patients[tag] for shown, tags in candidates if all(fits(each, row) for each in shown) for tag in tags
+                patients[tag]
+                for tags in by_history.values()
+                if all(fits(release[tags[0]], row) for release in releases[start:end] if tags[0] in release)
+                for tag in tags
             }
-            if len(people) < terms.k:
+            if len(people) + _withheld_newcomers(month, target, ever_tagged) < terms.k:
                 yield "fewer than k candidates", target
+
+
+def _withheld_newcomers(month, target, ever_tagged):
+    """How many of the rows that came with the target can be newcomers who have never shown a value, nor a tag."""
+    shown = month.tagged[target]
+    withheld = [row for row in month.untagged if labels(row) == labels(shown)]
+    if not withheld:
+        return 0
+    return min(len(withheld), sum(fits(shown, month.source[tag]) for tag in month.source.keys() - ever_tagged))
 
 
 def best_guess(classes, prior):
