@@ -46,6 +46,11 @@ def compare_with_series(
     conn: Connection, head: SeriesHead, snapshot: Snapshot, rows: Rows, identity: Identity
 ) -> tuple[Series, Update]:
     """The series under today's policy, and how the source stands to it."""
+    if not snapshot.rows:
+        raise SeriesError(
+            "The source has no rows, which looks like a failed load.",
+            "Reload it. If it is meant to be empty, withdraw the last release, which still shows the rows that left.",
+        )
     policy = snapshot.policy
     former_names = policy.former_names(head.signature["columns"])
     series = adapt(load_series(conn, head), policy)
