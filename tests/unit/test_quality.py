@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import pg_anon
 from pg_anon.engine.grouping.recoding import recoding_for
 from pg_anon.engine.methods import group
 from pg_anon.engine.methods.kam_rct import runs, small
@@ -158,3 +159,12 @@ def test_no_class_is_left_with_stragglers_from_all_over():
     classes = repaired(task_for(frame, columns, k=10))
     sides = frame.groupby(classes).agg(np.ptp).sum(axis=1)
     assert sides.max() < 5 * sides.median()
+
+
+def test_a_weight_steers_but_the_reported_loss_is_unweighted():
+    frame, columns = cloud(500)
+    policy = {"k": 5, "columns": columns | {"x0": columns["x0"] | {"weight": 100}}}
+    summary = pg_anon.anonymize(frame, policy).attrs["pg_anon"]
+    heavy, *others = summary["loss_by_column"].values()
+    assert heavy * 5 < min(others)
+    assert summary["loss"] == pytest.approx(np.mean([heavy, *others]), abs=1e-4)
