@@ -16,7 +16,7 @@ from pg_anon.engine.series.match import match
 from pg_anon.engine.series.record import Step
 from pg_anon.engine.series.showing import Values
 from pg_anon.engine.series.start import start
-from pg_anon.errors import PrivacyError
+from pg_anon.errors import PrivacyError, UsageError
 from pg_anon.ledger import Action, Differences
 from pg_anon.policy.model import Policy
 from pg_anon.results.outlook import Course, Month, Rates
@@ -46,7 +46,7 @@ def simulate(columns: Mapping[str, Column], rates: Rates, months: int, job: Job)
             source.pass_month(rates)
             step = _release(step, source, store, job)
             done.append(_month(month, step, len(source)))
-    except PrivacyError as error:
+    except (PrivacyError, UsageError) as error:
         return Course(done, refusal=error.cause)
     return Course(done)
 

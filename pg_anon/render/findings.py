@@ -91,7 +91,7 @@ def _risk_left(report: Report) -> Iterator[str]:
     if (k := report.verification.k or 0) < wording.CELL_SIZE:
         yield f"A class of {k} is below the common minimum cell size of {wording.CELL_SIZE}."
     if not policy.person:
-        yield "k counts rows, since the policy names no person column."
+        yield "The policy names no person column, so k counts rows."
 
 
 def _source_risk(report: Report) -> Iterator[str]:
