@@ -1,165 +1,127 @@
-"""Twelve months of change, judged from the releases alone by a reader who can follow every row."""
+"""Twelve months of a hospital, judged from the releases by a reader who intersects and subtracts them."""
 
-import random
-from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from datetime import date
 
 import pytest
 
-from pg_anon.policy.model import METHODS
-from tests.support.clinic import COLUMNS, DIAGNOSES, JOBS, Clinic, K, classes, extent, is_true, labels, narrowed
+from tests.privacy.judge.hospital import Hospital, labels
+from tests.privacy.judge.requirement import Requirement
+from tests.privacy.judge.verdict import findings, kinds
 
-L = 2
-PEOPLE = {"columns": COLUMNS | {"person": {"role": "person"}}}
-
-
-@dataclass
-class Month:
-    source: dict
-    release: dict
-    loss: float
-
-    @cached_property
-    def fitting(self):
-        """For each source row, the released rows that someone who knows its quasi-identifiers could take for it."""
-        shown = [(*extent(self.release[min(tags)]), tags) for tags in classes(self.release)]
-
-        def fitting(age, job, sex):
-            return [tags for ages, jobs, sexes, tags in shown if age in ages and job in jobs and sex in sexes]
-
-        return {tag: set().union(*fitting(*labels(row))) for tag, row in self.source.items()}
+WINDOW = 4
+BY_MONTH = {"admitted": {"step": "month", "level": 0}}
 
 
-def change(clinic, absent):
-    """Rows arrive, leave, come back, and change their quasi-identifiers and diagnoses."""
-    rng, source = clinic.rng, clinic.source()
-    leaving = rng.sample(sorted(source), 4)
-    clinic.delete(leaving)
-    if absent:
-        clinic.insert([absent.pop()])
-    absent.append({column: source[leaving[0]][column] for column in ("id", "person", *COLUMNS)})
-    for column, values in (("age", range(20, 80)), ("job", list(JOBS)), ("diagnosis", DIAGNOSES)):
-        clinic.db.sql(f"UPDATE visits SET {column} = %s WHERE tag = %s", [rng.choice(values), rng.choice(list(source))])
-    clinic.add(rng.choice([2, 15, 25, 40]))
+def diagnosis(**requirement):
+    return {"diagnosis": Requirement(**requirement)}
 
 
-def simulate(clinic, fresh=False):
-    months, absent = [], []
-    for month in range(12):
-        if month:
-            change(clinic, absent)
-        loss = clinic.publish(fresh=fresh).loss
-        months.append(Month(clinic.source(), clinic.release(), loss))
-        yield months
+SERIES = {
+    "kam-rct, distinct, two columns, keep": {
+        "sensitive": diagnosis() | {"hiv": Requirement(harmless=("no",))},
+        "outdated": "keep",
+    },
+    "kam-rct, entropy, people, keep": {"sensitive": diagnosis(diversity="entropy"), "people": True, "outdated": "keep"},
+    "kam-rct, t": {"sensitive": diagnosis(t=0.5)},
+    "kam-rct, people, rolling": {"people": True, "settings": BY_MONTH},
+    "full-domain, recursive": {"sensitive": diagnosis(diversity="recursive", c=2), "method": "full-domain"},
+    "full-domain, people, keep": {"people": True, "method": "full-domain", "outdated": "keep"},
+    "weighted-buckets, frequency, l = 3": {
+        "sensitive": diagnosis(diversity="frequency", l=3),
+        "method": "weighted-buckets",
+    },
+    "personalized-buckets, frequency, keep, rolling": {
+        "sensitive": diagnosis(diversity="frequency"),
+        "method": "personalized-buckets",
+        "outdated": "keep",
+        "settings": BY_MONTH,
+    },
+}
 
 
-def steady(months):
-    """The rows that were in the source, with the same quasi-identifiers, from their first release to the last month."""
-    first_seen = {tag: start for start, month in reversed(list(enumerate(months))) for tag in month.release}
-    return {
-        tag: start
-        for tag, start in first_seen.items()
-        if all(tag in month.source for month in months[start:])
-        and len({labels(month.source[tag]) for month in months[start:]}) == 1
-    }
+def pass_a_month(hospital, arrivals=(2, 20, 30, 40)):
+    """Rows arrive, leave, come back and change, alone and a whole class at a time."""
+    hospital.month += 1
+    random = hospital.random
+    hospital.delete(hospital.rows_of(hospital.rows[hospital.some(1)[0]]["patient"]))
+    hospital.delete(hospital.some(2))
+    hospital.bring_back(random.choice(sorted(hospital.departed)))
+    for columns in (
+        ["age"],
+        ["ward"],
+        ["room"],
+        ["age", "diagnosis"],
+        *([column] for column in hospital.terms.sensitive),
+    ):
+        hospital.change(hospital.some(1)[0], *columns)
+
+    shown = hospital.months[-1].tagged
+    chosen = labels(shown[random.choice(sorted(shown))])
+    whole_class = [tag for tag, row in shown.items() if labels(row) == chosen and tag in hospital.rows]
+    for tag in sorted(whole_class):
+        hospital.change(tag, "diagnosis" if hospital.month % 3 else "room")
+
+    hospital.admit(random.choice(arrivals))
+    if hospital.people:
+        for tag in hospital.some(6):
+            hospital.readmit(tag, chronic=random.random() < 0.5)
 
 
-def known_to_have_left(months):
-    """The rows that a reader can rule out: they vanished from a class with no row that stayed, or came back alone."""
-    exposed = set()
-    for before, after in pairwise(months):
-        stayed = before.source.keys() & after.source.keys()
-        earlier = set().union(*(month.release for month in months[: months.index(after)]))
-        for tags in classes(before.release):
-            vanished = tags - after.release.keys()
-            exposed |= set() if len(vanished) > 1 and vanished & stayed else vanished
-        for tags in classes(after.release):
-            returned = tags & earlier - before.release.keys()
-            exposed |= set() if len(returned) > 1 else returned
-    return exposed
+def expire(hospital):
+    """Delete the months that have left the rolling window, for good."""
+    start = date(2024, max(1, hospital.month + 2 - WINDOW), 1)
+    hospital.rows = {tag: row for tag, row in hospital.rows.items() if row["admitted"] >= start}
 
 
-def violations(months, by="id"):
-    """What the latest release gives away, alone and together with all the earlier ones.
-
-    The reader knows that the target stayed as it was, and in which month it was first released.
-    The promise's limit is a target that left or changed, so such a row is none.
-    """
-    found, last, exposed = Counter(), months[-1], known_to_have_left(months)
-    last_shown = {tag: month.source[tag] for month in months for tag in month.release}
-
-    def values(tags, column):
-        return len({last_shown[tag][column] for tag in tags})
-
-    def falls_short(tags):
-        return values(tags, by) < K or values(tags, "diagnosis") < L
-
-    found["untrue"] = sum(not is_true(row, last.source[tag]) for tag, row in last.release.items())
-    found["alone"] = sum(falls_short(last.fitting[tag]) for tag in last.release)
-    found["narrowed"] = sum(len(narrowed(month.release, last.release)) for month in months[:-1])
-    for tag, start in steady(months).items():
-        candidates = months[start].fitting[tag].difference(*(month.release for month in months[:start]))
-        for month in months[start + 1 :]:
-            candidates -= month.release.keys() - month.fitting[tag]
-        found["subtraction" if start else "intersection"] += falls_short(candidates)
-        found["deletion"] += not falls_short(candidates) and falls_short(candidates - exposed)
-        found["one value"] += (
-            values(candidates - exposed & last.release.keys(), "diagnosis") == 1 and tag in last.release
-        )
-    return +found
+def erase_someone(hospital):
+    tag = hospital.random.choice(sorted(hospital.months[-1].tagged.keys() & hospital.rows.keys()))
+    patient = hospital.rows[tag]["patient"]
+    if hospital.people:
+        history = {tag: row for month in hospital.months for tag, row in month.source.items()}
+        tags = [tag for tag, row in history.items() if row["patient"] == patient]
+        hospital.erase(tags, person=patient)
+        hospital.departed = {tag: row for tag, row in hospital.departed.items() if tag not in tags}
+    else:
+        row = hospital.rows[tag]
+        hospital.erase([tag], key=tag)
+        if hospital.month == 6:
+            # The next load brings the erased row back.
+            hospital.rows[tag] = row
 
 
-@pytest.mark.parametrize("policy", [{}, PEOPLE | {"t": 0.4}], ids=["rows", "people-and-t"])
-@pytest.mark.parametrize("method", METHODS)
-def test_no_two_releases_leave_fewer_than_k_candidates(db, method, policy):
-    clinic = Clinic(db, rows=300, method=method, **policy)
-    for months in simulate(clinic):
-        assert not violations(months, "person" if policy else "id"), f"month {len(months)}"
-    assert clinic.verify().passed
-    first, last = months[0], months[-1]
-    assert len(last.release.keys() - first.release.keys()) > 50, "a series that released no newcomer proves nothing"
-    assert len(last.release) > 0.7 * len(last.source)
-    print(f"loss: {first.loss:.4f} in month 1, {last.loss:.4f} in month 12")
+@pytest.mark.parametrize("options", SERIES.values(), ids=SERIES)
+def test_a_year_of_releases_is_true_and_complete_and_names_nobody(db, options):
+    hospital = Hospital(db, max_suppression=0.1, **options)
+    hospital.admit(160)
+    if hospital.people:
+        for tag in hospital.some(20):
+            hospital.readmit(tag, chronic=tag % 2 == 0)
+    first = hospital.publish()
+    for _ in range(11):
+        if options.get("settings") is BY_MONTH:
+            # Months never mix here, so one that is left with fewer than k people has to go.
+            pass_a_month(hospital, arrivals=(30, 40))
+            expire(hospital)
+        else:
+            pass_a_month(hospital)
+        last = hospital.publish()
+        if hospital.month % 4 == 2:
+            erase_someone(hospital)
+
+    assert findings(hospital.terms, hospital.months) == []
+    assert hospital.verify().passed
+    # A series that shows little names nobody either.
+    with_values = {tag for tag, row in last.tagged.items() if row["diagnosis"] is not None}
+    assert len(with_values & last.source.keys()) > len(last.source) / 2
+    assert len(with_values - first.source.keys()) > 30
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_the_same_judge_finds_leaks_when_every_month_is_fresh(db, method):
-    leaks = set()
-    for months in simulate(Clinic(db, rows=300, method=method), fresh=True):
-        found = violations(months)
-        assert not found.keys() & {"untrue", "alone"}, "each release is sound by itself"
-        leaks |= found.keys()
-        if leaks >= {"intersection", "subtraction"}:
-            return
-    pytest.fail(f"twelve fresh releases gave away only {leaks}")
-
-
-def upheaval(clinic, absent):
-    """Up to a sixth of the rows leave, many of the absent come back, and diagnoses grow alike."""
-    rng, source = clinic.rng, clinic.source()
-    leaving = rng.sample(sorted(source), rng.choice([0, 1, 5, 25]))
-    clinic.delete(leaving)
-    clinic.insert([absent.pop(rng.randrange(len(absent))) for _ in range(rng.randint(0, len(absent)))])
-    absent += [{column: source[tag][column] for column in ("id", "person", *COLUMNS)} for tag in leaving]
-    for column, value in (("age", rng.randrange(20, 80)), ("diagnosis", "flu")):
-        changed = rng.sample(sorted(source), rng.choice([0, 1, 12]))
-        clinic.db.sql(f"UPDATE visits SET {column} = %s WHERE tag = ANY (%s)", [value, changed])
-    clinic.add(rng.choice([0, 3, 30]))
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_series_stays_sound_through_upheaval_and_changes_of_the_requirement(db, seed):
-    rng = random.Random(seed)
-    policy = rng.choice([{}, {}, PEOPLE, {"t": 0.4}, {"spare": 2}, {"diversity": "entropy"}])
-    clinic = Clinic(db, rows=150, method=METHODS[seed % 4], max_suppression=0.2, **policy)
-    clinic.rng, months, absent = rng, [], []
-    for month in range(7):
-        if month:
-            upheaval(clinic, absent)
-        result = clinic.publish(**rng.choice([{}, {}, {}, {"k": K + 3}, {"l": L + 1}]))
-        months.append(Month(clinic.source(), clinic.release(), result.loss))
-        assert not violations(months, "person" if policy is PEOPLE else "id"), f"month {len(months)}"
-        assert clinic.verify().passed
-    assert result.rows_held_back
+def test_releases_that_each_start_afresh_are_sound_alone_and_name_people_together(db):
+    hospital = Hospital(db)
+    hospital.admit(160)
+    hospital.publish()
+    for _ in range(2):
+        pass_a_month(hospital)
+        hospital.publish(fresh=True)
+    assert not any(findings(hospital.terms, [month]) for month in hospital.months)
+    assert kinds(hospital.terms, hospital.months) >= {"value named", "fewer than k candidates"}
