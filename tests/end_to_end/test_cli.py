@@ -4,22 +4,14 @@ import json
 import subprocess
 import sys
 
-import click
 import psycopg
 import pytest
 import sqlalchemy
 
 import pg_anon
-from pg_anon.cli import main
 from pg_anon.policy.toml import read_policy
+from tests.support.commands import commands
 from tests.support.tables import QUASI, create, is_published, publish
-
-
-def commands(command=main, path=("pg-anon",)):
-    yield " ".join(path), command
-    if isinstance(command, click.Group):
-        for name, below in command.commands.items():
-            yield from commands(below, (*path, name))
 
 
 @pytest.fixture

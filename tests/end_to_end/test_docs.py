@@ -12,7 +12,7 @@ import pytest
 import pg_anon
 from pg_anon.cli import main
 from pg_anon.demo import data
-from tests.end_to_end.test_cli import commands
+from tests.support.commands import commands
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
