@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from pg_anon.columns import ORDERED, Kind
 from pg_anon.db.connection import Connection
-from pg_anon.db.release import series
+from pg_anon.db.release import grants, series
 from pg_anon.db.release.series import SeriesHead
 from pg_anon.db.source.relation import Source
 from pg_anon.errors import SeriesError
@@ -36,6 +36,8 @@ def judge_policy(conn: Connection, policy: Policy, source: Source) -> list[str]:
     head = series.head(conn, policy.name or "")
     if not head:
         return []
+    # A missing role would otherwise stop the next release, which may run unattended.
+    grants.require_roles(conn, [role for each in (policy, *policy.audiences.values()) for role in each.grant])
     hierarchies, _ = load_hierarchies(conn, policy)
     return judge_changes(head, policy, source, signature(policy, source, hierarchies, head))
 
@@ -106,11 +108,21 @@ def judge_changes(head: SeriesHead, policy: Policy, source: Source, now: dict[st
                 f'If it was renamed, add renamed_from = "{vanished[0]}". If not, publish once without either.',
             )
         effects.append(_added_column(name, rule, policy, name in now["dropped"], refuse))
+    effects += _changed_audiences(head.name, before, policy)
     if is_stricter(policy, before):
         effects.append("The requirement changes. Classes that fall short of it merge, and none is ever split.")
     if policy.outdated != before.outdated:
         effects.append(f'From now on outdated = "{policy.outdated}". Values that are already withheld stay so.')
     return effects
+
+
+def _changed_audiences(name: str, before: Policy, policy: Policy) -> list[str]:
+    added = [each for each in policy.audiences if each not in before.audiences]
+    dropped = [each for each in before.audiences if each not in policy.audiences]
+    return [
+        *(f'Audience "{each}" is added. The next release publishes it as "{name}_{each}".' for each in added),
+        *(f'Audience "{each}" is dropped. The next release removes "{name}_{each}".' for each in dropped),
+    ]
 
 
 def _changed_column(name: str, former: str, before: ColumnPolicy, rule: ColumnPolicy, refuse: Any) -> list[str]:
