@@ -129,6 +129,7 @@ BEGIN
     RETURN NEXT;
     IF passed THEN
         RETURN QUERY SELECT * FROM pganon._check_release(relation, published.release);
+        RETURN QUERY SELECT * FROM pganon._check_population(published.release);
         RETURN QUERY SELECT * FROM pganon._verify_estimates(name);
         RETURN QUERY
         SELECT format('%s: %s', audience.name, c.check_name), c.column_name, c.required, c.achieved, c.passed, c.detail

@@ -13,6 +13,7 @@ from pg_anon.engine.grouping.executor import open_executor
 from pg_anon.engine.jit import on_compile
 from pg_anon.formats.coarsening import coarsen_frame
 from pg_anon.formats.frames import estimated_frame, holds_labels, read_frame, release_frame
+from pg_anon.formats.population import read_population
 from pg_anon.hierarchy.files import read_tree
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.output import output_columns
@@ -38,6 +39,7 @@ def anonymize(
     policy: PolicyLike,
     hierarchies: Mapping[str, Hierarchy | str | Path] | None = None,
     *,
+    population: pd.DataFrame | None = None,
     estimated: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -51,6 +53,7 @@ def anonymize(
         frame: The source. NaN, NaT and None are NULL.
         policy: A `Policy`, a mapping with the keys of the TOML form, or the path of a TOML file.
         hierarchies: For each name in the policy, a hierarchy or the path of its CSV file.
+        population: The table for `k` and `max_presence` under the policy's `[population]`.
         estimated: Return the estimates in place of the labels: the source's columns, with one plausible value inside
             each label. Grouping by them proves nothing about k.
         jobs: How many threads to use. The default is one for each core.
@@ -69,8 +72,9 @@ def anonymize(
         columns = read_frame(frame, policy)
         kinds = {name: column.kind for name, column in columns.items()}
         output_columns(policy, kinds)  # This refuses names that clash, before the long work.
+        reference = read_population(population, policy, kinds, loaded)
     with on_compile(stages.compiling), open_executor(jobs, scheduler) as executor:
-        outcome = pipeline.anonymize(columns, policy, loaded, executor, stages)
+        outcome = pipeline.anonymize(columns, policy, loaded, executor, stages, population=reference)
     with stages.stage("write"):
         if estimated:
             values_only = [name for name in outcome.labels if kinds[name] == "text" and not holds_labels(frame[name])]

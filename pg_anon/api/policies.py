@@ -6,6 +6,7 @@ from pg_anon.db.catalog import install, policies
 from pg_anon.db.catalog.install import editing_catalog
 from pg_anon.db.catalog.policies import PolicyInfo, StoredPolicy
 from pg_anon.db.connection import Connection, Dsn, connect
+from pg_anon.db.population import open_population
 from pg_anon.db.source.profile import draw_sample
 from pg_anon.db.source.relation import open_source
 from pg_anon.db.source.validation import validate_against
@@ -16,7 +17,7 @@ from pg_anon.policy.model import Policy
 from pg_anon.policy.overrides import changed
 from pg_anon.policy.toml import PolicyLike, as_policy
 from pg_anon.results.policy import DraftedPolicy
-from pg_anon.run.choose import add_hierarchies, choose, draft_for, save_draft
+from pg_anon.run.choose import add_hierarchies, choose, draft_for, load_hierarchies, save_draft
 from pg_anon.run.continuity import judge_policy
 from pg_anon.run.guards import refuse_unsafe_policy
 
@@ -62,6 +63,8 @@ def _approve(conn: Connection, policy: Policy, *, fresh: bool) -> StoredPolicy:
         choose(conn, policy.table, None, source.default_name)
     policy = changed(policy, name=policy.name or source.default_name, table=source.table)
     audience_policies(policy)  # This refuses an audience that cannot be.
+    if policy.population and (population := open_population(conn, policy, source, load_hierarchies(conn, policy)[0])):
+        policy = population.qualified_policy
     effects = [] if fresh else judge_policy(conn, policy, source)
     return replace(policies.save(conn, policy, approved=True), effects=effects)
 

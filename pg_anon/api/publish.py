@@ -7,6 +7,7 @@ from typing import Any
 from pg_anon.db.catalog import log, policies
 from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn, lock, require_writable
+from pg_anon.db.population import population_checks
 from pg_anon.db.release import checks, estimates, grants, publication, series
 from pg_anon.db.release.comments import release_comments
 from pg_anon.db.release.placement import Placement
@@ -181,6 +182,7 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
     with stages.stage("write"):
         number = None if is_preview else step.series.number
         requirement = write.series_requirement(snapshot.policy, output, step, subject.former_names)
+        requirement["population"] = reading.population_requirement
         origin = order.stored.name, order.stored.version
         release = log.add(conn, name, number, fresh and not is_preview, *origin, policy, versions, requirement)
         written = write.write(conn, release, step, writer, placement, is_preview)
@@ -196,7 +198,7 @@ def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages
             for rule in requirement["cohorts"]
             if decided.get(rule["column"]) != step.series.state.sensitive.get(rule["column"])
         ]
-        more = checks.of_exempt_values(conn, snapshot, rules)
+        more = checks.of_exempt_values(conn, snapshot, rules) + population_checks(conn, release)
         if estimated:
             more += estimated.check(written.relation, release)
         verified = write.verify(conn, written, *more)

@@ -18,12 +18,16 @@ from pg_anon.engine.grouping.pools import is_capped
 from pg_anon.engine.grouping.recoding import Recoding, recoding_for
 from pg_anon.engine.grouping.repair import drop_short
 from pg_anon.engine.grouping.task import Task
+from pg_anon.engine.population.census import Census, known_bounds, refuse_unfit
+from pg_anon.engine.population.suppression import leave_out
+from pg_anon.engine.population.widening import widen
 from pg_anon.engine.privacy.feasibility import refuse_if_impossible
 from pg_anon.engine.privacy.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import class_count, class_sizes, compact, distinct_counts, offset, renumber
 from pg_anon.errors import PrivacyError
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
+from pg_anon.policy.population import PopulationTable
 from pg_anon.progress import Progress
 
 
@@ -36,6 +40,10 @@ class Job:
     executor: Executor
     progress: Progress
     part_rows: int | None = None  # the most rows that a method may see at a time
+    population: PopulationTable | None = None  # where the policy asks for k-map or δ-presence
+
+    def census(self, table: Table) -> Census | None:
+        return self.population and Census(table, self.population, self.policy, self.hierarchies)
 
     def task(self, table: Table, requirement: Requirement, may_suppress: int = 0) -> Task:
         return Task(table, requirement, self.policy, may_suppress, self.executor, self.progress.advance)
@@ -65,6 +73,7 @@ def anonymize(
     progress: Progress,
     part_rows: int | None = None,
     seed: int | None = None,
+    population: PopulationTable | None = None,
 ) -> Outcome:
     """Make a first release.
 
@@ -77,26 +86,32 @@ def anonymize(
         part_rows: The most rows that a method may see at a time, or None for no limit.
         seed: A secret for dealing the rows into cohorts. Without one they are dealt only where people have several
             rows, since that rule also binds a release that stands alone.
+        population: The table that the policy's `[population]` asks for.
     """
-    job = Job(policy, hierarchies, executor, progress, part_rows)
+    job = Job(policy, hierarchies, executor, progress, part_rows, population)
     recoding = recoding_for(policy)
     with progress.stage("encode"):
         requirement = replace(build_requirement(columns, policy, {}), k=policy.class_size)
         may_suppress = int(policy.max_suppression * requirement.rows + 1e-9)
         refuse_if_impossible(requirement, may_suppress, policy)
-        table = encode(columns, policy, hierarchies, {}, narrow=part_rows is not None)
+        refuse_unfit(population, columns, policy)
+        bounds = known_bounds({}, population, columns)
+        table = encode(columns, policy, hierarchies, {}, bounds, narrow=part_rows is not None)
+        census = job.census(table)
     with progress.stage("group"):
-        task = job.task(table, requirement, may_suppress)
+        task = replace(job.task(table, requirement, may_suppress), screen=census.admits if census else None)
         table, classes, details = recoding.first_classes(methods.group, task, part_rows)
-        _refuse_too_much_suppression(table, classes, may_suppress, policy)
         is_too_alike = find_too_alike(table, requirement, classes, recoding)
+        classes = leave_out(table, census, requirement, classes, is_tight=not policy.is_full_domain)
+        _refuse_too_much_suppression(table, classes, may_suppress, policy)
         dealt = None
         if seed is not None or policy.person:
             random = np.random.default_rng(policy.seed if seed is None else seed)
             dealt = _deal(table, requirement, classes, random, recoding)
             classes = dealt.classes
     with progress.stage("label"):
-        outcome, _ = label(table, requirement, classes, table.spans(classes))
+        spans = widen(recoding.series_table(table), census, classes, table.spans(classes), not policy.is_full_domain)
+        outcome, _ = label(table, requirement, classes, spans)
     return replace(outcome, details=details, dealt=dealt, is_too_alike=is_too_alike)
 
 

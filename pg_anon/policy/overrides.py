@@ -48,7 +48,7 @@ def tightened(policy: Policy, **flags: Any) -> Policy:
 
 def is_stricter(policy: Policy, earlier: Policy) -> bool:
     """Might a class that met the earlier policy's requirement fall short of this one's?"""
-    if policy.k > earlier.k or policy.person != earlier.person:
+    if policy.k > earlier.k or policy.person != earlier.person or policy.population != earlier.population:
         return True
     shared = policy.having("sensitive").keys() & earlier.having("sensitive")
     return any(models_of(policy.sensitive(name)) != models_of(earlier.sensitive(name)) for name in shared)

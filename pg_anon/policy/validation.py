@@ -22,6 +22,7 @@ from pg_anon.policy.model import (
     Policy,
     Role,
 )
+from pg_anon.policy.population import check_population
 from pg_anon.policy.traits import traits_of
 
 CHOICES = {
@@ -48,6 +49,7 @@ def parse_policy(settings: Mapping[str, Any]) -> Policy:
     policy = _convert({**settings, **lone_names, "columns": {}}, Policy, "the policy")
     policy = replace(policy, columns={str(name): _parse_column(name, column) for name, column in columns.items()})
     _check_whole(policy)
+    check_population(policy)
     return policy
 
 

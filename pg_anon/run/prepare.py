@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from pg_anon.db.connection import Connection
+from pg_anon.db.population import open_population
 from pg_anon.db.release import series
 from pg_anon.db.release.series import SeriesHead
 from pg_anon.db.source.relation import Source
@@ -13,6 +14,7 @@ from pg_anon.errors import SeriesError, UnknownValuesError, UsageError
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
 from pg_anon.policy.output import OutputColumn, in_earlier_order
+from pg_anon.policy.population import PopulationTable
 from pg_anon.progress import Progress
 from pg_anon.run import continuity, overlap
 from pg_anon.run.engine import Engine
@@ -53,6 +55,8 @@ class Reading:
     identity: "Identity"
     series: "Series | None" = None
     update: "Update | None" = None
+    population: PopulationTable | None = None
+    population_requirement: dict[str, Any] | None = None
 
 
 def alone(name: str, policy: Policy, source: Source, hierarchies: dict[str, Hierarchy]) -> Subject:
@@ -98,6 +102,9 @@ def read(conn: Connection, subject: Subject, snapshot: Snapshot, stages: Progres
             f"The key ({', '.join(snapshot.key)}) is repeated in {identity.repeated_keys:,} rows.",
             "Set the policy's key to columns that identify one row.",
         )
+    if reference := open_population(conn, subject.policy, subject.source, subject.hierarchies):
+        population = reference.read(conn)
+        return Reading(snapshot, rows, identity, population=population, population_requirement=reference.requirement)
     return Reading(snapshot, rows, identity)
 
 
@@ -124,6 +131,7 @@ def group(reading: Reading, policy: Policy, subject: Subject, engine: Engine) ->
     rows = reading.rows
     try:
         with engine.job(policy, subject.hierarchies, reading.snapshot.rows, continues=bool(subject.head)) as job:
+            job = replace(job, population=reading.population)
             if subject.head and reading.series and reading.update:
                 return advance(reading.series, reading.update, job)
             return start(rows.columns, reading.identity, rows.unread, job)

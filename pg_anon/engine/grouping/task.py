@@ -21,6 +21,8 @@ class Task:
     may_suppress: int  # the most rows that may be left without a class
     executor: Executor  # runs independent blocks, on threads or on a Dask cluster
     advance: Callable[[float], None] = lambda done: None  # takes the share of the work that is done
+    # Given the spans and sizes of classes, it says which the population admits. Only full-domain uses it.
+    screen: Callable[[Array, Array], Array] | None = None
 
     def take(self, rows: Array) -> "Task":
         """The task for some of the rows, with their share of the suppression. It reports no progress."""

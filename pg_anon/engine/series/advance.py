@@ -16,6 +16,9 @@ from pg_anon.engine.grouping.cohorts import Cohorts
 from pg_anon.engine.grouping.recoding import recoding_for
 from pg_anon.engine.grouping.repeats import EarlierRows, sensitive_marks
 from pg_anon.engine.pipeline import Job, hold_to
+from pg_anon.engine.population.census import known_bounds, refuse_unfit
+from pg_anon.engine.population.suppression import out_of_reach
+from pg_anon.engine.population.widening import widen
 from pg_anon.engine.privacy.requirement import Requirement, build_requirement
 from pg_anon.engine.rows import class_count, class_sizes
 from pg_anon.engine.series import drift, spans, withhold
@@ -81,8 +84,12 @@ class _Release:
         if update.released_elsewhere is not None:
             self.is_usable &= self.was_released | ~update.released_elsewhere[rows]
         state = update.match.state
-        table = encode(columns, policy, job.hierarchies, state.quasi, series.labels, narrow=job.part_rows is not None)
+        refuse_unfit(job.population, columns, policy)
+        labels = known_bounds(series.labels, job.population, columns)
+        table = encode(columns, policy, job.hierarchies, state.quasi, labels, narrow=job.part_rows is not None)
         self.table: Table = self.recoding.series_table(table).take(rows.clip(min=0))
+        self.census = job.census(table)
+        self.is_usable &= self.was_released | ~out_of_reach(self.table, self.census)
         self.source = source = build_requirement(columns, policy, state.sensitive)
         self.source_marks = sensitive_marks(source)[rows]
         self.new_columns = [name for name in policy.having("sensitive") if name not in state.sensitive]
@@ -152,7 +159,7 @@ class _Release:
             self.columns = self._shown_columns()
 
     def repair_classes(self) -> None:
-        """Merge the groups that have too few people or values left."""
+        """Merge the groups that have too few people or values left, and widen those that the population calls for."""
         ledger = self.ledger
         elsewhere = np.flatnonzero(ledger.shown & self.was_released & ~self.is_followed)
         spans.move_inside(self.table, elsewhere, ledger.groups, self.spans)
@@ -165,6 +172,8 @@ class _Release:
                 "No class of the series meets the requirement any more.",
                 "Check the source. If it is right, withdraw the last release, which still shows the rows that left.",
             )
+        groups = np.where(self.ledger.shown, self.ledger.groups, NO_CLASS)
+        self.spans = widen(self.table, self.census, groups, self.spans, is_tight=not self.policy.is_full_domain)
 
     def record(self) -> Step:
         """Print the labels, and list what must be written."""

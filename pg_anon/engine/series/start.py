@@ -27,7 +27,9 @@ def start(columns: Mapping[str, Column], identity: Identity, kept: Array | None,
     """
     policy = job.policy
     seed = series_state.new_seed()
-    outcome = anonymize(columns, policy, job.hierarchies, job.executor, job.progress, job.part_rows, seed)
+    outcome = anonymize(
+        columns, policy, job.hierarchies, job.executor, job.progress, job.part_rows, seed, job.population
+    )
     assert outcome.dealt and outcome.is_too_alike is not None
     with job.progress.stage("label"):
         rows = len(outcome.classes)

@@ -13,7 +13,7 @@ MAX_EFFORT = 10  # The effort `max` has so many times the search budget of `norm
 
 def group(task: Task) -> Grouping:
     """Choose a level for each column. The classes that fall short there are still in the result."""
-    lattice = Lattice(task.table, task.requirement, task.may_suppress)
+    lattice = Lattice(task.table, task.requirement, task.may_suppress, task.screen)
     details: dict[str, Any]
     if task.policy.effort == "paper":
         levels, rounds = climb(lattice)
@@ -22,6 +22,10 @@ def group(task: Task) -> Grouping:
         search = Search(lattice, MAX_EFFORT if task.policy.effort == "max" else 1, task.advance)
         details = {"optimal": search.run(), "nodes_tested": len(search.verdicts)}
         levels = search.best
+        if task.policy.population and task.policy.population.max_presence:
+            details["optimal"] = (
+                False  # A class that is too present may have parts that are not, so bounds can mislead.
+            )
     if levels is None:
         raise _no_levels(task, lattice.top)
     details["levels"] = {axis.name: axis.floor + level for axis, level in zip(task.table.axes, levels, strict=True)}

@@ -1,5 +1,6 @@
 """Every choice of one level for each column, and what a choice costs. A point is a distinct row."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from pg_anon.engine.rows import number_equal_rows
 Levels = tuple[int, ...]
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # This is the multiplier of Fibonacci hashing.
+SCREEN_WORK = 2_000  # Screening one class takes about as long as visiting so many array elements.
 
 
 class Verdict(NamedTuple):
@@ -48,9 +50,17 @@ class Lattice:
         table: The quasi-identifiers.
         requirement: What a class must satisfy, or else its rows are left out.
         may_suppress: How many rows may be left out.
+        screen: A further test, of the classes' spans and sizes.
     """
 
-    def __init__(self, table: Table, requirement: Requirement, may_suppress: int) -> None:
+    def __init__(
+        self,
+        table: Table,
+        requirement: Requirement,
+        may_suppress: int,
+        screen: Callable[[Array, Array], Array] | None = None,
+    ) -> None:
+        self.screen = screen
         self.axes = table.axes
         self.rows = len(table)
         self.k = requirement.k
@@ -106,6 +116,9 @@ class Lattice:
         passed = sizes >= self.k
         if sizes.sum(where=~passed) <= self.may_suppress:
             self.tallies.test_monotone(classes, passed)
+        if self.screen and sizes.sum(where=~passed) <= self.may_suppress:
+            passed[passed] = self.screen(self._spans(partition)[passed], sizes[passed])
+            self._work += SCREEN_WORK * len(sizes)
         cost = self.cost(levels)
         penalty = self._penalty(partition, passed)
         loss = cost + penalty
@@ -118,6 +131,13 @@ class Lattice:
                 # The models are closed under union, so a class that fails here has a part that fails at finer levels.
                 return HOPELESS
         return Verdict(loss, penalty, len(sizes))
+
+    def _spans(self, partition: Partition) -> Array:
+        """[class, column, 2]: its labels."""
+        points = np.empty(len(partition.sizes), np.int64)
+        points[partition.classes] = np.arange(len(partition.classes))
+        columns = zip(self.axes, partition.levels, self.cells, strict=True)
+        return np.stack([axis.spans[level, cells[points]] for axis, level, cells in columns], axis=1)
 
     def _penalty(self, partition: Partition, passed: Array) -> float:
         """What leaving out the short classes adds to the loss."""
