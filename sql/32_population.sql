@@ -231,7 +231,9 @@ BEGIN
     END;
     RETURN QUERY
     SELECT model.name, NULL, model.asked, model.figure, fault IS NULL AND model.is_met IS TRUE,
-           concat_ws(': ', 'population ' || (wanted.population ->> 'table'), fault)
+           concat_ws(': ', format('population %s', wanted.population ->> 'table'), coalesce(fault, 'matched on ' || (
+               SELECT string_agg(shared ->> 'name', ', ') FROM jsonb_array_elements(wanted.population -> 'columns') shared
+           )))
     FROM jsonb_to_record(wanted.population) AS limits (k float8, max_presence float8), LATERAL (VALUES
         ('k-map', k, fewest, fewest >= k * (1 - tolerance)),
         ('delta-presence', max_presence, round(presence::numeric, 9)::float8, presence <= max_presence * (1 + tolerance))

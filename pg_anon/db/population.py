@@ -57,6 +57,26 @@ class Reference:
         assert self.policy.population
         return replace(self.policy, population=replace(self.policy.population, table=str(self.table)))
 
+    def refuse_lost_columns(self, conn: Connection, last_release: int, former_names: Mapping[str, str]) -> None:
+        """Refuse a table that has lost a column since a series' last release, as labels would then match more people.
+
+        Args:
+            conn: Has the catalog.
+            last_release: The id of that release.
+            former_names: The name that it had for each of today's columns.
+        """
+        last = value(conn, "SELECT requirement -> 'population' FROM pganon.release WHERE id = $1", last_release)
+        if not last or last["table"] != self.requirement["table"]:
+            return
+        was_shared = {column["name"] for column in last["columns"]}
+        is_shared = {column.name for column in self.shared}
+        for name, former in former_names.items():
+            if former in was_shared and name not in is_shared:
+                raise UsageError(
+                    f'The population table {self.table} no longer has "{name}", which the last release was matched on.',
+                    "Give it that column again. To go on without it, name another table or view under [population].",
+                )
+
     def read(self, conn: Connection) -> PopulationTable:
         """Fetch the table, with a row for each combination of values. Needs a transaction."""
         names = list(dict.fromkeys(name for column in self.shared for name in (column.low, column.high)))

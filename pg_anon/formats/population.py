@@ -37,7 +37,7 @@ def read_population(
     rules = {name: ColumnPolicy(role="quasi") for name in frame.columns if name in wanted}
     as_quasi = replace(policy, columns=rules, key=[])
     columns = read_frame(frame, as_quasi)
-    offered = dict.fromkeys(frame.columns, "other") | {name: column.kind for name, column in columns.items()}
+    offered: dict[str, Kind] = {name: columns[name].kind if name in columns else "other" for name in frame.columns}
     shared = shared_columns(policy, kinds, offered, hierarchies)
     people = np.ones(len(frame))
     if asked.count:

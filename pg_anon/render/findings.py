@@ -90,6 +90,10 @@ def _risk_left(report: Report) -> Iterator[str]:
             yield f"One who also knows their {known} can read it off for {percent(worst.share)} of the rows."
     if (k := report.verification.k or 0) < wording.CELL_SIZE:
         yield f"A class of {k} is below the common minimum cell size of {wording.CELL_SIZE}."
+    if by_population := [check for check in checks if check.check_name in ("k-map", "delta-presence")]:
+        yield f"It was checked against a reader who knows no more than this table: {by_population[0].detail}."
+    if any(check.check_name == "delta-presence" for check in checks):
+        yield "The limit on the chance of presence binds this release alone. Over a series, chances add up."
     if not policy.person:
         yield "The policy names no person column, so k counts rows."
 

@@ -103,6 +103,8 @@ def read(conn: Connection, subject: Subject, snapshot: Snapshot, stages: Progres
             "Set the policy's key to columns that identify one row.",
         )
     if reference := open_population(conn, subject.policy, subject.source, subject.hierarchies):
+        if head:
+            reference.refuse_lost_columns(conn, head.latest, subject.former_names)
         population = reference.read(conn)
         return Reading(snapshot, rows, identity, population=population, population_requirement=reference.requirement)
     return Reading(snapshot, rows, identity)

@@ -140,6 +140,17 @@ def test_a_column_of_any_type(db, value, rule):
     assert db.value(matches) >= town.checks()["k-map"].achieved >= 120
 
 
+def test_bands_of_fractions_end_where_the_next_starts(db):
+    town = Town(db, people=1000, rows=0)
+    db.sql("CREATE TABLE census AS SELECT id, (id % 40) / 2.0::float8 AS x FROM town")
+    db.sql("DROP TABLE visits; CREATE TABLE visits AS SELECT * FROM census WHERE id % 7 = 0")
+    town.apply({"table": "census", "k": 60}, columns={"x": {"role": "quasi", "step": 1}}, key="id")
+    assert town.publish().classes > 1
+    inside = "(x >= x_low) IS NOT FALSE AND (x < x_high) IS NOT FALSE"
+    matches = f"SELECT min((SELECT count(*) FROM census WHERE {inside})) FROM anonymized.visits"
+    assert db.value(matches) == town.checks()["k-map"].achieved >= 60
+
+
 def test_the_roll_singles_out_nobody(db):
     town = Town(db, rows=400)
     town.apply({})
@@ -183,6 +194,8 @@ def test_verify_judges_by_todays_population(db):
 
     db.sql("ALTER TABLE town DROP zip")
     assert "columns have changed" in town.checks()["k-map"].detail
+    with pytest.raises(UsageError, match='no longer has "zip"'):
+        town.publish()
     db.sql("DROP TABLE town")
     assert (town.checks()["k-map"].passed, town.checks()["k-map"].detail) == (
         False,
@@ -252,6 +265,19 @@ def test_bad_tables_are_refused(db):
         with pytest.raises(UsageError, match=message):
             apply_and_publish({"table": "census", "k": 5} | asked)
     assert db.value("SELECT count(*) FROM pganon.release") == 0
+
+
+def test_the_report_says_what_was_matched(db, tmp_path):
+    town = Town(db)
+    db.sql("CREATE VIEW census AS SELECT age, sex FROM town")
+    town.apply({"table": "census", "max_presence": 0.5})
+    town.publish()
+    pg_anon.report(db.dsn, "visits", output=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "population public.census: matched on age, sex" in page
+    assert "binds this release alone" in page
+    outlook = pg_anon.plan(db.dsn, name="visits", months=2, arrivals=0.1, jobs=1).outlook
+    assert "A forecast cannot apply" in outlook.courses["hide"].refusal
 
 
 def test_plan_and_a_dataframe_give_what_publish_does(db):

@@ -131,8 +131,8 @@ def _groups(
 def _code_spans(
     nodes: Nodes, leaves: dict[str, tuple[int, int]], texts: list[str], prefixes: Prefixes, name: str
 ) -> list[tuple[int, int]]:
-    is_group = nodes.end > np.arange(len(nodes.end))
-    groups = {nodes.names[node].rstrip("*"): node for node in np.flatnonzero(is_group) if nodes.names[node][-1:] == "*"}
+    with_children: list[int] = np.flatnonzero(nodes.end > np.arange(len(nodes.end))).tolist()
+    groups = {nodes.names[node].rstrip("*"): node for node in with_children if nodes.names[node].endswith("*")}
     lengths = sorted({0, *prefixes.lengths}, reverse=True)
     spans = []
     for text in texts:
