@@ -132,6 +132,7 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
         relation=published.relation,
         number=step.series.number,
         rows_erased=int(is_erased.sum()),
+        rows_removed=step.counts.rows_gone,
         rows_withheld=max(counts.rows_withheld - last.figures["rows_withheld"], 0),
         withdrawn=not placement,
     )
@@ -166,6 +167,7 @@ def _find_entries(
         if unknown := np.count_nonzero(~np.isin(wanted, recorded[is_known])):
             raise UsageError(
                 f"The series has no row for {unknown} of the {len(wanted)} {what} given, so nothing was erased.",
-                "Check the spelling. It has no row that was erased before, or is newer than the last release.",
+                "Check the spelling, and whether they were erased before. "
+                "A row that is newer than the last release is not in the series yet: delete it from the source.",
             )
     return is_known & (np.isin(ledger.keys, key_numbers) | np.isin(ledger.people, numbers)), numbers

@@ -255,9 +255,13 @@ def _warnings(conn: Connection, order: Order, reading: prepare.Reading, figures:
         )
     elif reading.update and reading.update.match.by_content:
         warnings.append("The keys have been given out anew, so the rows were recognised by their content.")
-    if figures.rows_suppressed > order.policy.max_suppression * reading.snapshot.rows + 1e-9:
+    erased = int((reading.update.match.entries < 0).sum()) if reading.update else 0
+    if erased:
+        warnings.append(f"The source still has {erased:,} erased row(s). They stay out, and count as suppressed.")
+    suppressed = figures.rows_suppressed - erased
+    if suppressed > order.policy.max_suppression * reading.snapshot.rows + 1e-9:
         warnings.append(
-            f"{figures.rows_suppressed:,} rows are suppressed, more than max_suppression allows in a first release. "
+            f"{suppressed:,} rows are suppressed, more than max_suppression allows in a first release. "
             "A row is held back if its labels may not follow it, or if it would expose a person's repeated value."
         )
     return warnings

@@ -33,7 +33,8 @@ def erase(dsn: str | None, as_json: bool, name: str, keys: tuple[str, ...], peop
     if as_json:
         return print_json(result)
     click.echo(
-        f"Erased {result.rows_erased:,} row(s) from {result.relation}, as release {result.number} of its series."
+        f"Erased {result.rows_erased:,} row(s) from the series, as its release {result.number}. "
+        f"{result.rows_removed:,} of them were in {result.relation}."
     )
     if result.withdrawn:
         return click.echo("The release is withdrawn: readers have no rows.")

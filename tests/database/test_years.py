@@ -66,3 +66,58 @@ def test_approval_says_which_audiences_come_and_go_and_refuses_a_missing_role(db
     added, dropped = pg_anon.apply_policy(db.dsn, policy | {"audiences": {"public": {"k": 10}}}).effects
     assert '"public" is added' in added
     assert '"staff" is dropped' in dropped
+
+
+def test_verify_puts_no_stray_detail_beside_a_model(db):
+    clinic = Clinic(db)
+    clinic.publish()
+    assert {check.detail for check in clinic.verify().checks if check.model} == {None}
+
+
+def test_a_bad_load_of_one_column_among_many_is_refused(db):
+    flags = [f"flag{bit}" for bit in range(8)]
+    clinic = Clinic(db, rows=400)
+    db.sql("".join(f"ALTER TABLE visits ADD {flag} bool DEFAULT false;" for flag in flags))
+    clinic.apply(columns=COLUMNS | {flag: {"role": "quasi"} for flag in flags}, max_drift=0.1)
+    clinic.publish()
+    db.sql("UPDATE visits SET age = NULL WHERE id % 10 < 3")
+    clinic.refused('loss of column "age" for good.*max_drift')
+
+
+def test_an_erasure_tells_the_rows_on_show_from_those_that_had_left(db, cli):
+    clinic = Clinic(db)
+    clinic.publish()
+    clinic.delete([1])
+    clinic.publish()
+    printed = cli("erase", "visits", "--key", "1", "--key", "2").stdout
+    assert "Erased 2 row(s) from the series" in printed
+    assert "1 of them were in anonymized.visits" in printed
+    assert clinic.publish().warnings == [
+        "The source still has 1 erased row(s). They stay out, and count as suppressed."
+    ]
+
+
+def test_under_full_domain_the_summary_says_how_to_let_waiting_rows_in(db):
+    clinic = Clinic(db, rows=0)
+    pg_anon.save_hierarchy(db.dsn, "ages", pg_anon.Bands([10, 50]))
+    for age in range(20, 25):
+        clinic.add_diverse(10, age=age, job="cook", sex="F")
+    age = {"role": "quasi", "hierarchy": "ages"}
+    clinic.apply(method="full-domain", columns=COLUMNS | {"age": age})
+    clinic.publish()
+    for years in range(30, 40):
+        clinic.add_diverse(2, age=years, job="cook", sex="F")
+    result = clinic.publish()
+    assert result.rows_waiting == 20
+    assert any("min_level" in advice for advice in result.advice)
+    clinic.apply(method="full-domain", columns=COLUMNS | {"age": age | {"min_level": 1}})
+    clinic.add(1, age=20, job="cook", sex="F", diagnosis="flu")
+    assert clinic.publish().rows_new == 20
+
+
+def test_a_forecast_leaves_a_yes_or_no_column_alone(db):
+    clinic = Clinic(db, rows=300)
+    db.sql("UPDATE visits SET diagnosis = CASE WHEN id % 7 = 0 THEN 'yes' ELSE 'no' END")
+    clinic.apply(columns=COLUMNS | {"diagnosis": {"role": "sensitive", "harmless": ["no"]}})
+    course = pg_anon.plan(db.dsn, table="visits", months=2, changes=0.1).outlook.courses["hide"]
+    assert (course.refusal, len(course.months)) == (None, 3)

@@ -6,6 +6,7 @@ from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.series.spans import count_outside
 from pg_anon.errors import SeriesError
+from pg_anon.ledger import NO_PERSON, Ledger
 from pg_anon.policy.model import Policy
 from pg_anon.results.release import RowCounts
 
@@ -13,6 +14,7 @@ ENOUGH_TO_JUDGE = 500
 MOSTLY = 0.5
 NOTICEABLE = 0.1  # From this share of the rows on, the other setting of `outdated` is worth a thought.
 LARGE_COHORT = 5
+ONE_COLUMN = 3  # One column may drift this many times `max_drift`. Among many, the mean would hide its ruin.
 
 
 def refuse_renumbered(table: Table, groups: Array, spans: Array) -> None:
@@ -23,6 +25,24 @@ def refuse_renumbered(table: Table, groups: Array, spans: Array) -> None:
             "Most rows lie outside their last labels in several columns, as when keys are given out anew, "
             "and too much else has changed to know them by their content.",
             "Use a key that stays with its row.",
+        )
+
+
+def refuse_lost_people(before: Ledger, today: Ledger, policy: Policy) -> None:
+    """A row with no person does not count toward k, so its class would merge for good, and no erasure would find it.
+
+    Args:
+        before: The ledger of the last release.
+        today: The same entries and the new ones, with the people that the source has now.
+        policy: Today's.
+    """
+    had_person = before.shown & (before.people != NO_PERSON)
+    lost = np.count_nonzero(had_person & (today.people[: len(before)] == NO_PERSON))
+    if policy.person and lost > policy.max_drift * np.count_nonzero(before.shown):
+        raise SeriesError(
+            f'{lost:,} released rows have lost their value in the person column "{policy.person}". '
+            f"That is more than max_drift = {policy.max_drift:g} allows.",
+            "If the load was bad, correct it. If the change is real, raise max_drift.",
         )
 
 
@@ -47,8 +67,11 @@ def refuse_too_much_drift(loss: dict[str, float], withheld: float, changed_most:
         policy: Today's.
     """
     added = sum(loss.values()) / len(loss)
+    worst = max(loss, key=loss.__getitem__)
     if added > policy.max_drift:
-        damage = f'add {added:.3f} to the loss for good, most of it in column "{max(loss, key=loss.__getitem__)}"'
+        damage = f'add {added:.3f} to the loss for good, most of it in column "{worst}"'
+    elif loss[worst] > ONE_COLUMN * policy.max_drift:
+        damage = f'add {loss[worst]:.3f} to the loss of column "{worst}" for good'
     elif withheld > policy.max_drift:
         cause = (
             f'column "{changed_most}" has changed' if changed_most else "others have left, or moved out of their labels"
@@ -78,6 +101,11 @@ def advise(counts: RowCounts, cohorts: int, policy: Policy) -> list[str]:
         advice.append(
             f"{counts.rows_outdated:,} rows have left the source or show what it no longer says. "
             'With outdated = "hide", all that shows would be true today, and more values would be NULL.'
+        )
+    if policy.method == "full-domain" and counts.rows_waiting > NOTICEABLE * rows:
+        advice.append(
+            f"{counts.rows_waiting:,} new rows wait, since full-domain keeps the levels of its first release. "
+            "A higher min_level would let more of them in with the next load."
         )
     has_harmless = any(rule.harmless for rule in policy.having("sensitive").values())
     if counts.rows_withheld and rows > LARGE_COHORT * cohorts and not has_harmless:
