@@ -114,6 +114,12 @@ def test_coarse_cells_count_only_when_whole(db):
     assert not {"baker", "cook"} & set(release.job)
     assert not set(ZIPS) & set(release.zip)
 
+    for row, fault in (("20, 39, '010*', 'F', 'food', 1", "overlap"), ("20, 29, '010*', 'F', 'food', -1", "negative")):
+        db.sql(f"CREATE OR REPLACE VIEW census AS {BANDED} UNION ALL SELECT {row}")
+        check = town.checks()["k-map"]
+        assert not check.passed
+        assert fault in check.detail
+
 
 @pytest.mark.parametrize(
     ("value", "rule"),
@@ -149,6 +155,21 @@ def test_bands_of_fractions_end_where_the_next_starts(db):
     inside = "(x >= x_low) IS NOT FALSE AND (x < x_high) IS NOT FALSE"
     matches = f"SELECT min((SELECT count(*) FROM census WHERE {inside})) FROM anonymized.visits"
     assert db.value(matches) == town.checks()["k-map"].achieved >= 60
+
+
+def test_numbers_on_a_tree_people_with_several_rows_and_odd_names(db):
+    town = Town(db)
+    decades = pg_anon.Tree([(str(age), f"decade {age // 10}") for age in range(20, 80)])
+    pg_anon.save_hierarchy(db.dsn, "decades", decades)
+    db.sql("CREATE EXTENSION citext")
+    db.sql("""CREATE VIEW "100% Census" AS SELECT 'decade ' || age / 10 AS age, upper(job) AS "Job's %s" FROM town""")
+    db.sql("""ALTER TABLE visits ALTER job TYPE citext; ALTER TABLE visits RENAME job TO "Job's %s" """)
+    db.sql("ALTER TABLE visits ADD person int; UPDATE visits SET person = id / 2")
+    columns = {"age": {"role": "quasi", "hierarchy": "decades"}, "Job's %s": COLUMNS["job"]}
+    town.apply({"table": '"100% Census"', "k": 100}, columns=columns | {"person": {"role": "person"}})
+    assert town.publish().loss < 0.5
+    release = town.release().rename(columns={"Job's %s": "job"})
+    assert town.roll(["age", "job"]).figures(release, ["age", "job"])[0] == town.checks()["k-map"].achieved >= 100
 
 
 def test_the_roll_singles_out_nobody(db):
@@ -258,6 +279,7 @@ def test_bad_tables_are_refused(db):
         ("SELECT lower(sex) AS sex FROM town", {}, 'No value in the population\'s column "sex"'),
         ("SELECT age AS age_low, age + 1 AS age_high FROM town", {}, "overlap"),
         ("SELECT job FROM town UNION ALL SELECT 'food'", {}, "overlap"),
+        ("SELECT ltrim(zip, '0') AS zip FROM town", {}, "may have lost their leading zeros"),
         ("SELECT zip FROM town UNION ALL SELECT '*'", {}, "rows of totals"),
     ]
     for query, asked, message in refused:

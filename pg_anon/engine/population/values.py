@@ -142,6 +142,12 @@ def _code_spans(
                 f'The population\'s column "{name}" has prefixes of a length that its hierarchy lacks.',
                 "Leave out rows of totals, or add that length to the hierarchy.",
             )
+        if text.isdigit() and len(text) < (prefixes.digits or 0):
+            raise UsageError(
+                f'The population\'s column "{name}" has codes of under {prefixes.digits} digits, '
+                "which may be prefixes or may have lost their leading zeros.",
+                "Pad them with zeros, or end prefixes with *, in a view.",
+            )
         holder = next(groups[stem[:length]] for length in lengths if length <= len(stem) and stem[:length] in groups)
         is_whole_group = stem != text and stem in groups
         spans.append((holder, nodes.end[holder]) if is_whole_group else leaves.get(text, (holder, holder)))
