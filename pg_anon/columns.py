@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# By averaged column, [class]: its mean as text, in the units of `Column`, or None.
+Means = dict[str, Array]
 Kind = Literal["integer", "float", "decimal", "date", "timestamp", "text", "citext", "other"]
 
 NUMBERS = ("integer", "float", "decimal")

@@ -2,6 +2,7 @@
 
 -- Sets each class of the estimates beside the same class as readers see it in the release. The two must have as many
 -- rows, with the same sensitive and kept values, and every estimated number and date must lie within the bounds.
+-- A column of `bounded` that has no label is the survey weight, which is its own bound on both sides.
 CREATE OR REPLACE FUNCTION pganon._compare_estimates(
     estimates regclass, relation regclass, of_release bigint, labelled text[], bounded text[], unchanged text[]
 ) RETURNS TABLE (unlike bigint, outside bigint)
@@ -28,11 +29,13 @@ BEGIN
     ELSE
         shown := format('SELECT *, 1 AS pganon_size, %s AS pganon_digest FROM %s r', digest, relation);
     END IF;
-    SELECT string_agg(format(', max(r.%I) AS low%s, min(r.%I) AS high%2$s', name || '_low', n, name || '_high'), ''),
+    SELECT string_agg(format(', max(r.%I) AS low%s, min(r.%I) AS high%2$s', low, n, high), ''),
            string_agg(format(', min(r.%I) AS low%s, max(r.%1$I) AS high%2$s', name, n), ''),
            string_agg(format(' OR drawn.low%s < shown.low%1$s OR drawn.high%1$s > shown.high%1$s', n), '')
     INTO bounds, extremes, is_outside
-    FROM unnest(bounded) WITH ORDINALITY AS listed (name, n);
+    FROM unnest(bounded) WITH ORDINALITY AS listed (name, n),
+         concat(name, CASE WHEN name = ANY (labelled) THEN '_low' END) low,
+         concat(name, CASE WHEN name = ANY (labelled) THEN '_high' END) high;
 
     RETURN QUERY EXECUTE format($query$
         SELECT count(*) FILTER (WHERE (shown.size, shown.digest) IS DISTINCT FROM (drawn.size, drawn.digest)),
@@ -107,7 +110,7 @@ DECLARE
     compared record;
 BEGIN
     SELECT w.* INTO STRICT wanted
-    FROM pganon.release, jsonb_to_record(requirement) AS w (columns text[], quasi text[], labelled text[])
+    FROM pganon.release, jsonb_to_record(requirement) AS w (columns text[], quasi text[], labelled text[], weight text)
     WHERE id = of_release;
     unchanged := ARRAY(SELECT name FROM unnest(wanted.columns) name WHERE name <> ALL (wanted.quasi));
     bounded := ARRAY(
@@ -117,13 +120,15 @@ BEGIN
 
     check_name := 'estimates are the release''s rows';
     passed := ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = estimates AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
-        = ARRAY(SELECT name FROM unnest(wanted.columns) name WHERE name = ANY (wanted.labelled || unchanged)) || 'pganon_class'::text;
+        = ARRAY(SELECT name FROM unnest(wanted.columns) name WHERE name = ANY (wanted.labelled || unchanged || wanted.weight)) || 'pganon_class'::text;
     IF NOT passed THEN
         detail := 'a column was added, dropped or renamed';
         RETURN NEXT;
         RETURN;
     END IF;
-    SELECT * INTO compared FROM pganon._compare_estimates(estimates, relation, of_release, wanted.labelled, bounded, unchanged);
+    SELECT * INTO compared FROM pganon._compare_estimates(
+        estimates, relation, of_release, wanted.labelled, array_remove(bounded || wanted.weight, NULL), unchanged
+    );
     passed := compared.unlike = 0;
     detail := CASE WHEN NOT passed THEN 'rows were added, removed or changed' END;
     RETURN NEXT;

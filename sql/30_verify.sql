@@ -85,6 +85,7 @@ BEGIN
         AND found_classes.classes = (SELECT count(*) FROM pganon.ledger_class WHERE release = of_release AND size > 0);
     RETURN QUERY SELECT 'classes are as written', NULL, NULL::float8, NULL::float8, as_written,
                         CASE WHEN NOT as_written THEN 'rows were added, removed or relabelled' END;
+    RETURN QUERY SELECT * FROM pganon._check_means(this, relation);
     IF this.made_from IS NULL THEN
         RETURN QUERY SELECT * FROM pganon._check_series(of_release);
     ELSE

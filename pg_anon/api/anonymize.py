@@ -11,6 +11,7 @@ from pg_anon.engine import pipeline
 from pg_anon.engine.estimates import estimate
 from pg_anon.engine.grouping.executor import open_executor
 from pg_anon.engine.jit import on_compile
+from pg_anon.engine.means import first_means
 from pg_anon.formats.coarsening import coarsen_frame
 from pg_anon.formats.frames import estimated_frame, holds_labels, read_frame, release_frame
 from pg_anon.formats.population import read_population
@@ -76,12 +77,13 @@ def anonymize(
     with on_compile(stages.compiling), open_executor(jobs, scheduler) as executor:
         outcome = pipeline.anonymize(columns, policy, loaded, executor, stages, population=reference)
     with stages.stage("write"):
+        means = first_means(columns, outcome, policy)
         if estimated:
             values_only = [name for name in outcome.labels if kinds[name] == "text" and not holds_labels(frame[name])]
             estimates = estimate(columns, outcome, policy, loaded, values_only=values_only)
-            released = estimated_frame(frame, policy, outcome.classes, estimates)
+            released = estimated_frame(frame, policy, outcome.classes, estimates, means)
         else:
-            released = release_frame(frame, policy, kinds, outcome.classes, outcome.labels)
+            released = release_frame(frame, policy, kinds, outcome.classes, outcome.labels, means)
     summary = FrameSummary(
         rows_published=len(released),
         rows_suppressed=len(frame) - len(released),

@@ -43,7 +43,7 @@ class Job:
     population: PopulationTable | None = None  # where the policy asks for k-map or δ-presence
 
     def census(self, table: Table) -> Census | None:
-        return self.population and Census(table, self.population, self.policy, self.hierarchies)
+        return Census(table, self.population, self.policy, self.hierarchies) if self.population else None
 
     def task(self, table: Table, requirement: Requirement, may_suppress: int = 0) -> Task:
         return Task(table, requirement, self.policy, may_suppress, self.executor, self.progress.advance)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
-from pg_anon.columns import NO_CLASS, ORDERED, TIMES, Array, Column, Kind, Labels, decimal_column
+from pg_anon.columns import NO_CLASS, ORDERED, TIMES, Array, Column, Kind, Labels, Means, decimal_column
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import Policy
 from pg_anon.policy.output import output_columns, require_columns
@@ -46,7 +46,12 @@ def read_frame(frame: pd.DataFrame, policy: Policy) -> dict[str, Column]:
 
 
 def release_frame(
-    frame: pd.DataFrame, policy: Policy, kinds: Mapping[str, Kind], classes: Array, labels: Mapping[str, Labels]
+    frame: pd.DataFrame,
+    policy: Policy,
+    kinds: Mapping[str, Kind],
+    classes: Array,
+    labels: Mapping[str, Labels],
+    means: Means,
 ) -> pd.DataFrame:
     """The released rows and columns, under a new index.
 
@@ -56,6 +61,7 @@ def release_frame(
         kinds: The kind of each quasi-identifier, as `read_frame` found it.
         classes: The class of each source row, or NO_CLASS to leave it out.
         labels: What each quasi-identifier shows for each class.
+        means: Each class's means.
     """
     rows = _release_order(frame, policy, classes)
     arrays = {}
@@ -64,6 +70,10 @@ def release_frame(
             arrays[name] = frame[source].array.take(rows)
         elif part == "label":
             arrays[name] = pd.array(labels[source].text, dtype="string").take(classes[rows])
+        elif part == "weight":
+            arrays[name] = means[source].astype(np.float64)[classes[rows]]
+        elif part == "mean":
+            arrays[name] = _means(means[source], frame[source], kinds[source], _time_zone(policy)).take(classes[rows])
         else:
             bounds = _bounds(labels[source], frame[source], kinds[source], _time_zone(policy), is_low=part == "low")
             arrays[name] = bounds.take(classes[rows])
@@ -71,7 +81,7 @@ def release_frame(
 
 
 def estimated_frame(
-    frame: pd.DataFrame, policy: Policy, classes: Array, estimates: Mapping[str, Column]
+    frame: pd.DataFrame, policy: Policy, classes: Array, estimates: Mapping[str, Column], means: Means
 ) -> pd.DataFrame:
     """The rows of `release_frame`, with an estimate of the source's type in place of each label.
 
@@ -80,12 +90,15 @@ def estimated_frame(
         policy: Names the columns to release.
         classes: The class of each source row, or NO_CLASS to leave it out.
         estimates: Each quasi-identifier's, in the order of the release's rows.
+        means: Each class's means, of which only the survey weight's is shown here.
     """
     rows = _release_order(frame, policy, classes)
     arrays = {}
     for name, _, part in output_columns(policy, {name: column.kind for name, column in estimates.items()}):
         if part == "value":
             arrays[name] = frame[name].array.take(rows)
+        elif part == "weight":
+            arrays[name] = means[name].astype(np.float64)[classes[rows]]
         elif part == "label":
             values = _typed_values(estimates[name], frame[name], _time_zone(policy))
             arrays[name] = values.take(estimates[name].codes, allow_fill=True)
@@ -108,6 +121,11 @@ def _typed_values(column: Column, source: pd.Series, zone: ZoneInfo) -> Any:
     originals = _distinct(source)[1]
     original = dict(zip(_texts(originals), originals.tolist(), strict=True))
     return pd.Series([original.get(text) for text in column.values], dtype=object).convert_dtypes().array
+
+
+def _means(texts: Array, source: pd.Series, kind: Kind, zone: ZoneInfo) -> Any:
+    """Each class's mean, in the source's type, except that a mean of whole numbers need not be whole."""
+    return _bounds(Labels(texts, texts, texts), source, "float" if kind == "integer" else kind, zone, is_low=True)
 
 
 def _as_frame(arrays: Mapping[str, Any]) -> pd.DataFrame:

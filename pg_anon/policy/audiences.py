@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from pg_anon import limits
 from pg_anon.errors import UsageError, did_you_mean
 from pg_anon.policy.model import DEFAULT_L, Policy
+from pg_anon.policy.output import PARTS
 
 ESTIMATES = "estimated"
 
@@ -23,7 +24,7 @@ def _audience_policy(policy: Policy, name: str) -> Policy:
     relation = f"{policy.name or ''}_{name}"
     if not name or name == ESTIMATES or name.endswith(f"_{ESTIMATES}") or len(relation.encode()) > limits.NAME_BYTES:
         raise refuse(f'cannot be published as "{relation}"', f'Choose a short name that does not end in "{ESTIMATES}".')
-    released = policy.having("quasi", "sensitive", "keep")
+    released = policy.having(*PARTS)
     for column in [*audience.columns, *audience.steps]:
         if column not in released:
             raise refuse(f'names "{column}", which is not released', did_you_mean(column, released, "Leave it out."))

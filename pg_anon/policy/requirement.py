@@ -43,6 +43,8 @@ def sql_requirement(
         "columns": [column.name for column in output],
         "quasi": [column.name for column in output if column.part != "value"],
         "labelled": sorted(policy.having("quasi")),  # This is the order of the ledger's arrays.
+        "means": [column.source for column in output if column.part == "mean"],
+        "weight": next(iter(policy.having("survey_weight")), None),
         "person": policy.person,
         "sensitive": sensitive_rules(policy, decisions),
     }

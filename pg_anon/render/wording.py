@@ -39,6 +39,9 @@ CLAIMS = {
     "withheld values are NULL": "No value that must be withheld is on show",
     "estimates are the release's rows": "The estimates have the release\u2019s rows, and no others",
     "estimates are inside their labels": "Every estimate lies inside its label",
+    "k-map": "Every class matches enough people of the population (k-map)",
+    "delta-presence": "Nobody in the population is too likely to be in this release (\u03b4-presence)",
+    "means are inside their labels": "Every mean of {} lies inside its label",
     "audience nests in its release": "It only merges whole classes of its main release, and shows nothing more",
     OVERLAP: "Another series releases rows of the same table",
     "privileges": "No reader can see the source or private records",
@@ -85,7 +88,7 @@ def treatment(rule: ColumnPolicy, hierarchy_versions: dict[str, int]) -> str:
     if rule.role == "person":
         return "Used to count people; not released"
     if rule.role == "survey_weight":
-        return "Used to measure risk; not released"
+        return "Released as the mean of its class"
     if rule.role == "keep":
         return released(rule)
     if rule.role == "sensitive":
@@ -100,6 +103,7 @@ def treatment(rule: ColumnPolicy, hierarchy_versions: dict[str, int]) -> str:
         f", up to level {rule.max_level}": rule.max_level,
         f"; below {rule.bottom} is one band": rule.bottom,
         f"; {rule.top} and over is one band": rule.top,
+        "; with the mean of its class": rule.mean or None,
         f"; weight {rule.weight or 1:g}": rule.weight,
     }
     return "Generalized" + ("".join(text for text, setting in parts.items() if setting is not None) or " as needed")

@@ -21,7 +21,7 @@ from pg_anon.errors import PrivacyError
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.audiences import audience_policies
 from pg_anon.policy.model import Policy
-from pg_anon.policy.output import former_output_names, in_earlier_order, output_columns
+from pg_anon.policy.output import averaged_columns, former_output_names, in_earlier_order, output_columns
 from pg_anon.policy.overrides import for_classes
 from pg_anon.policy.validation import parse_policy
 from pg_anon.results.release import Figures
@@ -141,6 +141,7 @@ class Audience:
         last = self._history[-1]
         before = _logged_policy(last)
         by_class = labels.load_labels(self._conn, last.id, last.requirement["labelled"])
+        means = labels.load_means(self._conn, last.id, averaged_columns(before))
         staying = {name: was for name, was in self._former_names.items() if was in by_class}
         return replace(
             main,
@@ -148,6 +149,7 @@ class Audience:
             policy=structs.replace(before, columns={name: before.columns[was] for name, was in staying.items()}),
             ledger=ledger.load(self._conn, last.id, 0),
             labels={name: by_class[was] for name, was in staying.items()},
+            means={name: means[was] for name, was in self._former_names.items() if was in means},
         )
 
     def _merge(self, main: MainRelease, earlier: "Series | None", engine: Engine, reading: Reading | None) -> "Step":
@@ -169,7 +171,7 @@ class Audience:
         conn, after = self._conn, step.series
         requirement = write.series_requirement(self._policy, self._output, step, self._former_names)
         release = audiences.add(conn, main.id, after.number, self._policy, requirement)
-        labels.save_classes(conn, release, after.labels, step.outcome.sizes)
+        labels.save_classes(conn, release, after.labels, after.means, step.outcome.sizes)
         ledger.save(conn, release, after.ledger)
         ledger.prune(conn, self.name, release, self._history[-1].id if self._history else None)
         return release

@@ -11,6 +11,7 @@ from pg_anon.db.source.relation import Source
 from pg_anon.errors import SeriesError
 from pg_anon.hierarchy.kinds import Hierarchy, Prefixes, Tree
 from pg_anon.policy.model import ColumnPolicy, Policy
+from pg_anon.policy.output import averaged_columns
 from pg_anon.policy.overrides import is_stricter, rounds_otherwise
 from pg_anon.policy.traits import traits_of
 from pg_anon.policy.validation import parse_policy
@@ -88,6 +89,13 @@ def judge_changes(head: SeriesHead, policy: Policy, source: Source, now: dict[st
         fix = "Publish once with no key." if earlier["key"] == "none" else f"Add key = [{names}] to the policy."
         raise refuse(f"its key was {earlier['key']} and is {now['key']}", fix)
 
+    for name in averaged_columns(policy):
+        if former_names.get(name) not in averaged_columns(before):
+            raise refuse(
+                f'it shows no class means of "{name}", and new ones could be compared with any that it showed before',
+                "Leave out the mean or the survey weight.",
+            )
+
     effects = [f'Column "{name}" is dropped.' for name in dropped]
     for name, rule in policy.columns.items():
         if name in former_names:
@@ -127,6 +135,8 @@ def _changed_audiences(name: str, before: Policy, policy: Policy) -> list[str]:
 
 def _changed_column(name: str, former: str, before: ColumnPolicy, rule: ColumnPolicy, refuse: Any) -> list[str]:
     effects = [f'Column "{former}" is renamed to "{name}".'] if former != name else []
+    if before.mean and not rule.mean:
+        effects.append(f'The mean of "{name}" is dropped, and cannot return to this series.')
     if not rounds_otherwise(rule, before):
         return effects
     if rule.role != "quasi":

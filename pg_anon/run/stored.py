@@ -22,6 +22,7 @@ from pg_anon.engine.series.showing import Values
 from pg_anon.engine.series.state import VERSION, Series, SeriesState
 from pg_anon.errors import DatabaseError, SeriesError
 from pg_anon.policy.model import ColumnPolicy, Policy
+from pg_anon.policy.output import averaged_columns
 from pg_anon.progress import Progress
 from pg_anon.run.continuity import last_policy
 
@@ -39,7 +40,8 @@ def load_series(conn: Connection, head: SeriesHead) -> Series:
     if not len(entries):
         raise SeriesError("The ledger of this series is empty.", "Restore it from a backup.")
     by_class = labels.load_labels(conn, head.latest, head.labelled)
-    return Series(head.number, policy, entries, by_class, load_state(head), head.fingerprint)
+    means = labels.load_means(conn, head.latest, averaged_columns(policy))
+    return Series(head.number, policy, entries, by_class, load_state(head), head.fingerprint, means)
 
 
 def compare_with_series(

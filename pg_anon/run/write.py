@@ -53,7 +53,7 @@ def write(
     With no `placement` readers get nothing.
     """
     after, name = step.series, step.series.policy.name or ""
-    labels.save_classes(conn, release, after.labels, step.outcome.sizes)
+    labels.save_classes(conn, release, after.labels, after.means, step.outcome.sizes)
     if not is_preview:
         ledger.save(conn, release, after.ledger)
         if step.changes is None:

@@ -5,7 +5,7 @@ from typing import Literal
 from psycopg.sql import SQL, Composable, Composed
 
 from pg_anon.db.source.relation import SourceColumn
-from pg_anon.db.source.time_zones import instant_bound
+from pg_anon.db.source.time_zones import instant_bound, is_shifted
 from pg_anon.db.types import pg_type
 
 MICROSECONDS_A_DAY = 86_400_000_000
@@ -21,6 +21,23 @@ def bound(part: Literal["low", "high"], position: int, column: SourceColumn, tim
     """One of its bounds, in the type of `column`."""
     text = f"nullif(lows[{position}], '-Infinity')" if part == "low" else f"nullif(highs[{position}], 'Infinity')"
     return from_text(text, column, time_zone, part)
+
+
+def mean(place: int, position: int, column: SourceColumn, time_zone: str) -> Composable:
+    """The mean at this place, of the quasi-identifier at this position. That of whole numbers need not be whole."""
+    text = f"means[{place}]"
+    if column.kind in ("integer", "decimal"):
+        return SQL(f"{text}::numeric")
+    typed = from_text(text, column, time_zone, "high")
+    if not is_shifted(column, time_zone):
+        return typed
+    # A time that the clocks skip is read as a later one, which may lie past the label's bound.
+    return SQL("CASE WHEN {0} > {1} THEN {1} ELSE {0} END").format(typed, bound("high", position, column, time_zone))
+
+
+def weight(place: int) -> Composable:
+    """The survey weight, whose mean has this place."""
+    return SQL("means[{}]::float8").format(place)
 
 
 def from_text(text: str, column: SourceColumn, time_zone: str, part: Literal["low", "high"]) -> Composable:

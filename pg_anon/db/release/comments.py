@@ -19,6 +19,9 @@ ON_COLUMN = {
     "For sorting and filtering: counts and averages by it lean low.",
     "high": "The highest that {0} can be in this row; NULL where there is no upper bound. "
     "For sorting and filtering: counts and averages by it lean high.",
+    "mean": "The mean of {0} in this row's class, as first released, and not the row's own value. "
+    "Extreme values count as less extreme ones. NULL where too few people have a value.",
+    "weight": "The mean of the survey weight {0} in this row's class, as first released. Totals by it stay right.",
     "estimate": "Estimated {0}: a plausible value drawn inside the row's label, and not the row's true value. "
     "A group's name, or NULL, stands in for values that few people have.",
     "value": "{0}, as in the source unless the policy rounds it. "

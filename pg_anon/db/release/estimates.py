@@ -96,7 +96,7 @@ class EstimatedRelation:
         self._conn = conn
         self._policy = policy
         self._release_relation = release_relation
-        self._output = [column for column in output if column.part in ("label", "value")]
+        self._output = [column for column in output if column.part in ("label", "weight", "value")]
         self._placement = Placement(conn, name + SUFFIX, policy, self._comments(), preview, part_of=name)
         self.relation = self._placement.relation
 

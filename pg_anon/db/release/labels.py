@@ -1,4 +1,4 @@
-"""The ledger's record of each printed class: its labels, its bounds, and the values that a group's label stands for."""
+"""The ledger's record of each printed class: its labels, bounds and means, and the values that a label stands for."""
 
 from itertools import count
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pg_anon.columns import Array, Labels
+from pg_anon.columns import Array, Labels, Means
 from pg_anon.db.connection import Connection
 
 
@@ -31,16 +31,29 @@ def load_labels(conn: Connection, release: int, labelled: list[str]) -> dict[str
     return labels
 
 
-def save_classes(conn: Connection, release: int, labels: dict[str, Labels], sizes: Array) -> None:
-    """Store each class's labels, and its size."""
+def load_means(conn: Connection, release: int, averaged: list[str]) -> Means:
+    """The means of a release's classes. `averaged` names their columns, in order."""
+    query = """SELECT json_agg(means[$2] ORDER BY class)::text FROM pganon.ledger_class
+               WHERE release = $1 HAVING count(means) > 0"""
+    return {
+        name: np.array(msgspec.json.decode(texts), object)
+        for position, name in enumerate(averaged, 1)
+        for (texts,) in conn.execute(query, [release, position])
+    }
+
+
+def save_classes(conn: Connection, release: int, labels: dict[str, Labels], means: Means, sizes: Array) -> None:
+    """Store each class's labels, its means and its size."""
     labels = dict(sorted(labels.items()))  # They go by name, so that reordering a policy moves nothing.
     none = np.full(len(sizes), None)
     arrays = [
         _array_literals([_quoted(each.text) for each in labels.values()]),
         _array_literals([_or_null(none if each.low is None else each.low) for each in labels.values()]),
         _array_literals([_or_null(none if each.high is None else each.high) for each in labels.values()]),
+        _array_literals([_or_null(means[name]) for name in sorted(means)]) if means else none,
     ]
-    with conn.cursor().copy("COPY pganon.ledger_class (release, class, size, labels, lows, highs) FROM STDIN") as copy:
+    statement = "COPY pganon.ledger_class (release, class, size, labels, lows, highs, means) FROM STDIN"
+    with conn.cursor().copy(statement) as copy:
         for number, row in enumerate(zip(sizes.tolist(), *arrays, strict=True)):
             copy.write_row((release, number, *row))
     ids = count()

@@ -16,7 +16,7 @@ from pg_anon.db.source.relation import open_source
 from pg_anon.db.source.snapshot import Snapshot
 from pg_anon.ledger import Changes, Ledger
 from pg_anon.policy.model import Policy
-from pg_anon.policy.output import OutputColumn
+from pg_anon.policy.output import OutputColumn, averaged_columns
 
 # These last until the next `Writer` is made. TEMPLATE is empty, and has the columns that readers get.
 TEMPLATE = "pg_temp.pganon_release"
@@ -187,12 +187,18 @@ class Writer:
     def _group_labels(self) -> Composable:
         """$1 is the release, $2 lists groups, and $3 has the class of each."""
         quasi = sorted(self._policy.having("quasi"))
+        averaged = averaged_columns(self._policy)
+        zone = self._policy.time_zone
         labels = []
         for name, source, part in self._output:
             if part == "label":
                 cell = cells.label(quasi.index(source) + 1)
+            elif part == "mean":
+                cell = cells.mean(averaged.index(source) + 1, quasi.index(source) + 1, self._quasi[source], zone)
+            elif part == "weight":
+                cell = cells.weight(averaged.index(source) + 1)
             elif part != "value":
-                cell = cells.bound(part, quasi.index(source) + 1, self._quasi[source], self._policy.time_zone)
+                cell = cells.bound(part, quasi.index(source) + 1, self._quasi[source], zone)
             else:
                 continue
             labels.append(SQL("{} AS {}").format(cell, Identifier(name)))

@@ -9,6 +9,7 @@ covering. A class that has shown nothing has a span that starts after its end, o
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.parts import group_in_parts
 from pg_anon.engine.grouping.pools import find_pools, is_capped
 from pg_anon.engine.grouping.repair import drop_short, repair, repair_proposal
+from pg_anon.engine.grouping.squared_error import lower_squared_error
 from pg_anon.engine.grouping.task import Grouping, Task
 from pg_anon.engine.privacy.requirement import Requirement
 from pg_anon.engine.rows import class_count, compact, number_equal_rows
@@ -119,12 +121,14 @@ class LocalRecoding(Recoding):
 
     def first_classes(self, method: Method, task: Task, part_rows: int | None) -> tuple[Table, Array, dict[str, Any]]:
         grouping = group_in_parts(method, task, part_rows)
-        return task.table, repair_proposal(task, grouping, rebase=True), grouping.details
+        classes = repair_proposal(task, grouping, rebase=True)
+        released = replace(task, requirement=task.requirement.against(classes != NO_CLASS))
+        return task.table, lower_squared_error(released, classes), grouping.details
 
     def new_classes(self, method: Method, task: Task, part_rows: int | None) -> Array:
         if len(task.table) < task.requirement.k:
             return np.full(len(task.table), NO_CLASS, np.int32)
-        return repair_proposal(task, group_in_parts(method, task, part_rows), rebase=False)
+        return lower_squared_error(task, repair_proposal(task, group_in_parts(method, task, part_rows), rebase=False))
 
     def repair_new(self, table: Table, requirement: Requirement, classes: Array) -> Array:
         return repair(table, requirement, classes, rebase=False)

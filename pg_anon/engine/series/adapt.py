@@ -47,5 +47,6 @@ def adapt(series: Series, policy: Policy) -> Series:
         policy=structs.replace(series.policy, columns=carried(series.policy.columns)),
         ledger=replace(series.ledger, marks=marks),
         labels=carried(series.labels),
+        means=carried(series.means),
         state=state,
     )

@@ -15,6 +15,7 @@ from pg_anon.engine.encode.table import Table
 from pg_anon.engine.grouping.cohorts import Cohorts
 from pg_anon.engine.grouping.recoding import recoding_for
 from pg_anon.engine.grouping.repeats import EarlierRows, sensitive_marks
+from pg_anon.engine.means import NextMeans
 from pg_anon.engine.pipeline import Job, hold_to
 from pg_anon.engine.population.census import known_bounds, refuse_unfit
 from pg_anon.engine.population.suppression import out_of_reach
@@ -200,7 +201,9 @@ class _Release:
         touched = self._by_entry(display.differs) | is_rewritten | self.update.differences.is_unwritten
         changes = list_changes(self.before, ledger, touched, self.rows, actions)
         state = structs.replace(self.state, variety=withhold.measure_variety(showing, ledger.shown))
-        series = Series(self.series.number + 1, self.policy, ledger, outcome.labels, state, match.fingerprint)
+        next_means = NextMeans(self.series.means, self.before, ledger, showing.person, outcome, self.policy)
+        means = next_means.from_source(self.update.columns, self.rows)
+        series = Series(self.series.number + 1, self.policy, ledger, outcome.labels, state, match.fingerprint, means)
         return Step(outcome, series, self._count(), changes, self.first_cohort, tuple(self.warnings))
 
     def _deal(self, new: Array, showing: Requirement) -> Cohorts:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array, Kind
 from pg_anon.engine.grouping.recoding import recoding_for
+from pg_anon.engine.means import NextMeans
 from pg_anon.engine.pipeline import Job
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.engine.rows import class_count, class_sizes, offset, renumber
@@ -41,6 +42,7 @@ def merge_for_audience(
     releases = [main.labels, earlier.labels] if earlier else [main.labels]
     table = table_for_labels(releases, kinds, main.state.quasi, entries, job)
     ledger = earlier.ledger.extended(entries - len(earlier.ledger)) if earlier else Ledger.blank(entries, 0, 0)
+    before = ledger
     was_released = ledger.groups != NO_CLASS
 
     # The earlier groups come first, and the main release's classes after them.
@@ -77,7 +79,10 @@ def merge_for_audience(
     source = np.empty(0, np.int32) if source is None else source
     ledger, outcome = label_groups(ledger, table, requirement, labels, main.ledger.shown, source)
     number = earlier.number + 1 if earlier else 1
-    return Step(outcome, replace(main, number=number, policy=policy, ledger=ledger, labels=outcome.labels), counts)
+    next_means = NextMeans(earlier.means if earlier else {}, before, ledger, requirement.person, outcome, policy)
+    means = next_means.from_release(main.means, main.ledger.classes, kinds)
+    series = replace(main, number=number, policy=policy, ledger=ledger, labels=outcome.labels, means=means)
+    return Step(outcome, series, counts)
 
 
 def _connect(one: Array, other: Array, count: int) -> Array:

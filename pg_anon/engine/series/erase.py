@@ -7,6 +7,7 @@ from msgspec import structs
 
 from pg_anon.columns import NO_CLASS, Array, Kind
 from pg_anon.engine.grouping.recoding import recoding_for
+from pg_anon.engine.means import NextMeans
 from pg_anon.engine.pipeline import Job
 from pg_anon.engine.privacy.requirement import build_requirement
 from pg_anon.engine.rows import class_count
@@ -81,7 +82,9 @@ def erase(
         rows_carried=published,
         rows_gone=int((before.shown & is_erased).sum()),
     )
-    series = replace(series, number=series.number + 1, ledger=ledger, labels=outcome.labels, state=state)
+    next_means = NextMeans(series.means, before, ledger, showing.person, outcome, policy)
+    means = next_means.from_release(series.means, before.classes, kinds)
+    series = replace(series, number=series.number + 1, ledger=ledger, labels=outcome.labels, means=means, state=state)
     return Step(outcome, series, counts, changes, first_cohort=class_count(ledger.cohorts))
 
 

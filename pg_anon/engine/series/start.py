@@ -6,6 +6,7 @@ import numpy as np
 
 from pg_anon.columns import NO_CLASS, Array, Column
 from pg_anon.engine.grouping.repeats import sensitive_marks
+from pg_anon.engine.means import first_means
 from pg_anon.engine.pipeline import Job, anonymize
 from pg_anon.engine.series import state as series_state
 from pg_anon.engine.series.identity import Identity, choose_lanes, person_numbers, trace_rows
@@ -55,6 +56,7 @@ def start(columns: Mapping[str, Column], identity: Identity, kept: Array | None,
             lanes=lanes,
             variety=measure_variety(outcome.requirement.against(shown), shown),
         )
+        means = first_means(columns, outcome, policy)
     published = int(shown.sum())
     counts = RowCounts(rows_published=published, rows_suppressed=rows - published, rows_new=published)
-    return Step(outcome, Series(1, policy, ledger, outcome.labels, state, identity.fingerprint), counts)
+    return Step(outcome, Series(1, policy, ledger, outcome.labels, state, identity.fingerprint, means), counts)

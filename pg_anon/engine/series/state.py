@@ -1,12 +1,12 @@
 """What one release of a series hands to the next."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec import Struct
 
-from pg_anon.columns import Labels
+from pg_anon.columns import Labels, Means
 from pg_anon.engine.encode.axis import QuasiDecision
 from pg_anon.ledger import Ledger
 from pg_anon.policy.model import Policy
@@ -62,6 +62,7 @@ class Series:
     labels: dict[str, Labels]  # by printed class
     state: SeriesState
     fingerprint: str  # of the source
+    means: Means = field(default_factory=dict)
 
     def random(self) -> np.random.Generator:
         """For the next release. `plan` gets the same draws as `publish`."""
