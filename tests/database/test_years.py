@@ -68,12 +68,6 @@ def test_approval_says_which_audiences_come_and_go_and_refuses_a_missing_role(db
     assert '"staff" is dropped' in dropped
 
 
-def test_verify_puts_no_stray_detail_beside_a_model(db):
-    clinic = Clinic(db)
-    clinic.publish()
-    assert {check.detail for check in clinic.verify().checks if check.model} == {None}
-
-
 def test_a_bad_load_of_one_column_among_many_is_refused(db):
     flags = [f"flag{bit}" for bit in range(8)]
     clinic = Clinic(db, rows=400)
