@@ -4,18 +4,36 @@
 -- A rule is what the policy asks of one sensitive column, as JSON. Every key but "column" may be absent or null:
 -- {"column", "missing", "harmless", "edges", "l", "diversity", "c", "max_share", "exempt", "t", "ordered", "beta", "disclosure"}
 
+-- Classes that hold the same values as often get the same figures, so one can stand for them all. `classed` is a query
+-- for a class's number, q1, and a value. The result is the same query without the classes that repeat another's values,
+-- which are known by 64 bits of hash.
+CREATE OR REPLACE FUNCTION pganon._one_of_each(classed text) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format($query$
+        SELECT * FROM (%1$s) classed WHERE q1 IN (
+            SELECT min(q1) FROM (
+                SELECT q1, count(*) AS size, sum(hashtext(value::text COLLATE "C")) AS low,
+                       sum((hashtextextended(value::text COLLATE "C", 1) >> 32)::int) AS high
+                FROM (%1$s) classed GROUP BY q1
+            ) hashed GROUP BY size, low, high
+        )
+    $query$, classed)
+$$;
+
 -- A WITH clause that ends in `cells`: one row for each value in each class. Values are told apart by their type's own
 -- equality. With `uses_table` the cells are compared with the reference, or with the relation itself.
-CREATE OR REPLACE FUNCTION pganon._cells(relation regclass, quasi text[], rule jsonb, uses_table boolean, reference regclass)
-RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+-- _check_classes explains the other parameters.
+CREATE OR REPLACE FUNCTION pganon._cells(
+    relation regclass, source text, columns text, names text, rule jsonb, uses_table boolean, reference regclass, are_small boolean
+) RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    printed record := pganon._printed(relation, quasi);
     reading record := pganon._reading(relation, rule);
+    classed text := format('SELECT %s, %s AS value FROM %s', columns, reading.value, source);
     counted text := format($query$
-        SELECT %3$s, value, CASE WHEN num_nulls(value) = 0 THEN count(*)::float8 END AS n,
-               coalesce(%5$s, false) AS harmless, coalesce(%6$s, false) AS exempt
-        FROM (SELECT %1$s, %4$s AS value FROM %2$s) r GROUP BY %3$s, value
-    $query$, printed.columns, relation, printed.names, reading.value, reading.harmless, reading.exempt);
+        SELECT %2$s, value, CASE WHEN num_nulls(value) = 0 THEN count(*)::float8 END AS n,
+               coalesce(%3$s, false) AS harmless, coalesce(%4$s, false) AS exempt
+        FROM (%1$s) r GROUP BY %2$s, value
+    $query$, CASE WHEN are_small THEN pganon._one_of_each(classed) ELSE classed END, names, reading.harmless, reading.exempt);
     whole text := 'SELECT value, n FROM counted';
 BEGIN
     IF NOT uses_table THEN
@@ -48,9 +66,15 @@ BEGIN
 END $$;
 
 -- A row for each model that a rule asks for, with the figure of the worst class. Models that count the same cells
--- share one pass. `reference` is the whole table, where the relation is only a part of it.
-CREATE OR REPLACE FUNCTION pganon.check_column(relation regclass, quasi text[], rule jsonb, reference regclass DEFAULT NULL)
-RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+-- share one pass.
+--   relation        has the rule's column, in its type
+--   source          what to put after FROM: the relation, or a join that has the same rows
+--   columns, names  what tells the classes apart, as _printed gives it
+--   reference       the whole table, where the relation is only a part of it
+--   are_small       whether many classes are likely to hold the same values; they must be numbered, and have a reference
+CREATE OR REPLACE FUNCTION pganon._check_classes(
+    relation regclass, source text, columns text, names text, rule jsonb, reference regclass DEFAULT NULL, are_small boolean DEFAULT false
+) RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off SET enable_nestloop = off
 SET extra_float_digits = 3 SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET bytea_output = 'hex' AS $$
 DECLARE
@@ -75,13 +99,22 @@ BEGIN
             SELECT name, $1, required, CASE WHEN figure < 'Infinity' OR NOT passed THEN figure END, passed, nullif(concat_ws(', ', detail, $2), '')
             FROM (SELECT %s FROM (SELECT %s FROM cells GROUP BY %s) classes) worst,
                  LATERAL (VALUES %s) verdict (name, required, figure, passed, detail)
-        $query$, pganon._cells(relation, quasi, CASE WHEN pass.banded THEN rule ELSE rule - 'edges' END, pass.uses_table, reference),
-        pass.worst, pass.measures, (pganon._printed(relation, quasi)).names, pass.verdicts)
+        $query$, pganon._cells(relation, source, columns, names, CASE WHEN pass.banded THEN rule ELSE rule - 'edges' END,
+                               pass.uses_table, reference, are_small),
+        pass.worst, pass.measures, names, pass.verdicts)
         USING rule ->> 'column', nullif(concat_ws(', ',
             CASE WHEN pass.banded THEN format('over %s bands', jsonb_array_length(rule -> 'edges') + 1) END,
             CASE WHEN rule -> 'harmless' ->> 0 IS NOT NULL THEN 'harmless values apart' END), '');
     END LOOP;
 END $$;
+
+-- The same for the classes that some quasi-identifiers make.
+CREATE OR REPLACE FUNCTION pganon.check_column(relation regclass, quasi text[], rule jsonb, reference regclass DEFAULT NULL)
+RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT checked.*
+    FROM pganon._printed(relation, quasi), pganon._check_classes(relation, relation::text, columns, names, rule, reference) checked
+$$;
 
 -- The same for a list of rules.
 CREATE OR REPLACE FUNCTION pganon._check_sensitive(

@@ -11,20 +11,21 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT name, NULL, NULL::float8, NULL::float8, is_faulty IS FALSE, CASE WHEN is_faulty IS NOT FALSE THEN fault END
 $$;
 
--- Each entry of a release's ledger, beside what it was in the release before. The old columns are NULL for a new entry.
+-- Each chunk of a release's ledger, beside the same chunk in the release before. Unnested side by side, the arrays give
+-- a row for each entry, whose old columns are NULL if it is new. A caller unnests only those that it needs.
 -- It has no SET clause, so that it is inlined. Its callers pin the search path.
-CREATE OR REPLACE FUNCTION pganon._entries(previous bigint, latest bigint)
-RETURNS TABLE (entry integer, class integer, grp integer, cohort integer, shown boolean,
-               old_class integer, old_group integer, old_cohort integer, old_shown boolean, old_flags smallint)
+CREATE OR REPLACE FUNCTION pganon._chunks(previous bigint, latest bigint)
+RETURNS TABLE (first_entry integer, last_entry integer, classes integer[], groups integer[], cohorts integer[], shown boolean[],
+               old_classes integer[], old_groups integer[], old_cohorts integer[], old_shown boolean[], old_flags smallint[])
 LANGUAGE sql STABLE AS $$
-    SELECT chunk * 500000 + generate_series(0, greatest(cardinality(new.classes), cardinality(old.classes)) - 1),
-           unnest(new.classes), unnest(new.groups), unnest(new.cohorts), unnest(new.shown),
-           unnest(old.classes), unnest(old.groups), unnest(old.cohorts), unnest(old.shown), unnest(old.flags)
+    SELECT chunk * 500000, chunk * 500000 + cardinality(new.classes) - 1, new.classes, new.groups, new.cohorts, new.shown,
+           old.classes, old.groups, old.cohorts, old.shown, old.flags
     FROM (SELECT * FROM pganon.ledger_rows WHERE release = latest) new
     FULL JOIN (SELECT * FROM pganon.ledger_rows WHERE release = previous) old USING (chunk)
 $$;
 
 -- The ledger's entries on show are the stored rows, in the same groups and cohorts, and they add up to its classes.
+-- Both are compared by 64-bit digests, which need no grouping.
 CREATE FUNCTION pganon._check_ledger(this pganon.release)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -32,12 +33,17 @@ DECLARE
     listed record;
     stored_digest bigint;
 BEGIN
-    SELECT bool_or(entries.size IS DISTINCT FROM classes.size) AS miscounted, bit_xor(digest) AS digest INTO listed
+    SELECT bit_xor(hashint8extended(entry, (grp::int8 << 32) + cohort)) AS digest,
+           sum(coalesce(hashint4extended(class, 0), 1)) IS DISTINCT FROM (
+               SELECT sum(size::numeric * hashint4extended(class, 0)) FROM pganon.ledger_class WHERE release = this.id AND size > 0
+           ) AS miscounted
+    INTO listed
     FROM (
-        SELECT class, count(*) AS size, bit_xor(hashint8extended(entry, (grp::int8 << 32) + cohort)) AS digest
-        FROM pganon._entries(NULL, this.id) WHERE shown GROUP BY class
+        SELECT generate_series(first_entry, last_entry) AS entry, unnest(classes) AS class, unnest(groups) AS grp,
+               unnest(cohorts) AS cohort, unnest(shown) AS shown
+        FROM pganon._chunks(NULL, this.id)
     ) entries
-    FULL JOIN (SELECT class, size FROM pganon.ledger_class WHERE release = this.id AND size > 0) classes USING (class);
+    WHERE shown;
     IF this.store IS NULL THEN
         stored_digest := listed.digest;
     ELSE
@@ -59,7 +65,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
             WHEN old_class >= 0 THEN coalesce(class, -1) < 0 OR (previous.store IS NOT NULL AND cohort <> old_cohort)
             ELSE cohort >= 0 AND cohort < latest.first_cohort
         END)
-        FROM pganon._entries(previous.id, latest.id)
+        FROM (
+            SELECT unnest(classes) AS class, unnest(cohorts) AS cohort, unnest(old_classes) AS old_class, unnest(old_cohorts) AS old_cohort
+            FROM pganon._chunks(previous.id, latest.id)
+        ) entries
     ), 'the ledger has lost rows, or moved them to other cohorts')
 $$;
 
@@ -77,8 +86,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = 
         SELECT DISTINCT old_position, position, old.labels[old_position] AS old_label, new.labels[position] AS new_label,
                old.lows[old_position] AS old_low, old.highs[old_position] AS old_high,
                new.lows[position] AS new_low, new.highs[position] AS new_high
-        FROM (SELECT DISTINCT old_class, class AS new_class FROM pganon._entries(previous.id, latest.id)
-              WHERE shown OR NOT shown_only) moves
+        FROM (
+            SELECT DISTINCT old_class, new_class
+            FROM (SELECT unnest(old_classes) AS old_class, unnest(classes) AS new_class, unnest(shown) AS shown
+                  FROM pganon._chunks(previous.id, latest.id)) entries
+            WHERE shown OR NOT shown_only
+        ) moves
         JOIN pganon.ledger_class old ON (old.release, old.class) = (previous.id, old_class)
         JOIN pganon.ledger_class new ON (new.release, new.class) = (latest.id, new_class)
         JOIN positions ON old.labels <> new.labels
@@ -176,7 +189,8 @@ BEGIN
         CONTINUE WHEN NOT has_rows;
         RETURN QUERY
         SELECT 'cohorts'' ' || c.check_name, c.column_name, c.required, c.achieved, c.passed, c.detail
-        FROM pganon.check_column(first_shown, '{pganon_cohort}', rule, format('pganon.release_%s_rows', this.store)::regclass) c;
+        FROM pganon._check_classes(first_shown, first_shown::text, 'pganon_cohort AS q1', 'q1', rule,
+                                   reference => format('pganon.release_%s_rows', this.store)::regclass, are_small => true) c;
     END LOOP;
 END $$;
 
@@ -184,32 +198,48 @@ END $$;
 -- An entry that is not on show counts as withheld. Flag 1 forbids showing again, and flag 2 new sensitive values.
 CREATE OR REPLACE FUNCTION pganon._check_together(previous pganon.release, latest pganon.release)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_nestloop = off AS $$
-    WITH places AS (
-        SELECT coalesce(array_agg(place::int2 ORDER BY place), '{}') AS every,
-               coalesce(array_agg(place::int2) FILTER (WHERE latest.requirement -> 'cohorts' @> jsonb_build_array(jsonb_build_object('column', name))), '{}') AS sensitive
-        FROM jsonb_array_elements_text(latest.requirement -> 'values') WITH ORDINALITY AS listed (name, place)
-    ), members AS MATERIALIZED (
-        SELECT e.cohort, e.shown, e.old_flags, w.entry IS NOT NULL AS is_listed, coalesce(r.columns, '{}') AS replaced,
-               CASE WHEN w.entry IS NULL THEN '{}' ELSE ARRAY(
-                   SELECT place FROM unnest((SELECT every FROM places)) place WHERE w.marks[place] IS NOT NULL
-               ) END AS withheld
-        FROM pganon._entries(previous.id, latest.id) e
-        LEFT JOIN pganon.ledger_withheld w ON (w.store, w.entry) = (latest.store, e.entry)
-        LEFT JOIN pganon.ledger_replaced r ON (r.store, r.entry) = (latest.store, e.entry)
-        WHERE e.cohort >= 0
-    ), faults AS (
-        SELECT FROM members
-        WHERE ((NOT shown OR old_flags & 1 <> 0) AND withheld <> (SELECT every FROM places))
-           OR (old_flags & 2 <> 0 AND replaced && (SELECT sensitive FROM places))
-        UNION ALL
-        SELECT FROM members WHERE cohort IN (SELECT cohort FROM members WHERE is_listed OR replaced <> '{}')
-        GROUP BY cohort HAVING min(withheld) <> max(withheld) OR min(replaced) <> max(replaced)
-    )
-    SELECT * FROM pganon._verdict(
-        'cohorts change together', (SELECT count(*) > 0 FROM faults), 'a row has left or changed, and the rest of its cohort has not'
-    )
-$$;
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_nestloop = off SET enable_mergejoin = off AS $$
+DECLARE
+    places record;
+    is_faulty boolean;
+BEGIN
+    SELECT coalesce(array_agg(place::int2 ORDER BY place), '{}') AS every,
+           coalesce(array_agg(place::int2) FILTER (WHERE latest.requirement -> 'cohorts' @> jsonb_build_array(jsonb_build_object('column', name))), '{}') AS sensitive
+    INTO places
+    FROM jsonb_array_elements_text(latest.requirement -> 'values') WITH ORDINALITY AS listed (name, place);
+    -- The entries on show are read from the stored rows, which _check_ledger holds to be the same.
+    EXECUTE format($query$
+        WITH marked AS MATERIALIZED (
+            SELECT entry, ARRAY(SELECT place FROM unnest($4) place WHERE marks[place] IS NOT NULL) AS withheld, columns AS replaced
+            FROM (SELECT * FROM pganon.ledger_withheld WHERE store = $3) w
+            FULL JOIN (SELECT * FROM pganon.ledger_replaced WHERE store = $3) r USING (entry)
+        ), restricted AS MATERIALIZED (
+            SELECT * FROM (
+                SELECT generate_series(first_entry, last_entry) AS entry, unnest(cohorts) AS cohort, unnest(shown) AS shown,
+                       unnest(old_flags) AS old_flags
+                FROM pganon._chunks($1, $2)
+            ) entries
+            WHERE (NOT shown OR old_flags & 3 <> 0) AND cohort >= 0
+        ), members AS NOT MATERIALIZED (
+            SELECT pganon_entry AS entry, pganon_cohort AS cohort FROM pganon.release_%s_rows
+            UNION ALL SELECT entry, cohort FROM restricted WHERE NOT shown
+        ), faults AS (
+            SELECT FROM restricted LEFT JOIN marked USING (entry)
+            WHERE ((NOT shown OR old_flags & 1 <> 0) AND coalesce(withheld, '{}') <> $4) OR (old_flags & 2 <> 0 AND replaced && $5)
+            UNION ALL
+            SELECT FROM (
+                SELECT cohort, coalesce(withheld, '{}') AS withheld, coalesce(replaced, '{}') AS replaced
+                FROM members LEFT JOIN marked USING (entry) WHERE cohort IN (SELECT cohort FROM members JOIN marked USING (entry))
+            ) touched
+            GROUP BY cohort HAVING min(withheld) <> max(withheld) OR min(replaced) <> max(replaced)
+        )
+        SELECT count(*) > 0 FROM faults
+    $query$, latest.store)
+    INTO is_faulty USING previous.id, latest.id, latest.store, places.every, places.sensitive;
+    RETURN QUERY SELECT * FROM pganon._verdict(
+        'cohorts change together', is_faulty, 'a row has left or changed, and the rest of its cohort has not'
+    );
+END $$;
 
 -- Whatever the ledger calls withheld is NULL in the stored rows.
 CREATE OR REPLACE FUNCTION pganon._check_withheld(this pganon.release)

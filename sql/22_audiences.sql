@@ -4,7 +4,11 @@
 CREATE OR REPLACE FUNCTION pganon._splits_a_class(main pganon.release, audience pganon.release) RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT count(*) > 0 FROM (
-        SELECT FROM pganon._entries(main.id, audience.id) WHERE old_shown OR shown
+        SELECT FROM (
+            SELECT unnest(old_classes) AS old_class, unnest(old_shown) AS old_shown, unnest(classes) AS class, unnest(shown) AS shown
+            FROM pganon._chunks(main.id, audience.id)
+        ) entries
+        WHERE old_shown OR shown
         GROUP BY old_class, old_shown
         HAVING old_shown IS NOT TRUE OR bool_or(shown) <> bool_and(shown) OR (bool_or(shown) AND min(class) <> max(class))
     ) faults
@@ -22,7 +26,11 @@ BEGIN
     EXECUTE format($query$
         WITH merged AS MATERIALIZED (
             SELECT pganon_group, hash_array_extended(labels, 0) AS labels
-            FROM (SELECT DISTINCT old_group AS pganon_group, class FROM pganon._entries($1, $2) WHERE shown) groups
+            FROM (
+                SELECT DISTINCT pganon_group, class
+                FROM (SELECT unnest(old_groups) AS pganon_group, unnest(classes) AS class, unnest(shown) AS shown FROM pganon._chunks($1, $2)) entries
+                WHERE shown
+            ) groups
             JOIN pganon.ledger_class USING (class) WHERE release = $2
         )
         SELECT (SELECT (count(*), sum(hashtextextended(ROW(%2$s)::text, merged.labels))) FROM pganon.release_%3$s_rows r JOIN merged USING (pganon_group))

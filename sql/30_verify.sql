@@ -25,18 +25,58 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE release_name IN (name, part_of) OR part_of IN (SELECT name FROM pganon.publication WHERE part_of = release_name)
 $$;
 
+-- Is a relation nothing but the join of a store's rows and labels? The checks can then group the labels, which are few,
+-- and count the rows by number. Two queries that have the same plan give the same rows.
+CREATE OR REPLACE FUNCTION pganon._is_plain_join(relation regclass, store bigint, columns text[]) RETURNS boolean
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$  -- A stable function may not run EXPLAIN.
+DECLARE
+    explain text := format('EXPLAIN (VERBOSE, COSTS off, FORMAT json) SELECT %s FROM ',
+                           (SELECT string_agg(quote_ident(name), ', ') FROM unnest(columns) name));
+    shown jsonb;
+    stored jsonb;
+BEGIN
+    IF store IS NULL OR (SELECT relkind <> 'v' FROM pg_class WHERE oid = relation) THEN
+        RETURN false;
+    END IF;
+    EXECUTE explain || relation INTO shown;
+    EXECUTE explain || format('pganon.release_%s_rows JOIN pganon.release_%1$s_labels USING (pganon_group)', store) INTO stored;
+    RETURN shown -> 0 -> 'Plan' = stored -> 0 -> 'Plan';
+EXCEPTION WHEN undefined_column OR ambiguous_column THEN
+    RETURN false;
+END $$;
+
+-- Gives one number to the groups whose labels print alike. The low ROWS has a join hash these, and not the stored rows.
+CREATE OR REPLACE FUNCTION pganon._number_classes(labels regclass, quasi text[])
+RETURNS TABLE (pganon_group integer, pganon_class integer)
+LANGUAGE plpgsql STABLE ROWS 100 SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET enable_sort = off AS $$
+DECLARE
+    printed record := pganon._printed(labels, quasi);
+BEGIN
+    RETURN QUERY EXECUTE format(
+        'SELECT unnest(array_agg(pganon_group)), min(pganon_group) FROM (SELECT pganon_group, %s FROM %s) r GROUP BY %s',
+        printed.columns, labels, printed.names
+    );
+END $$;
+
 -- Groups what readers see, and sets each class beside the ledger's, which knows its size and its people.
-CREATE OR REPLACE FUNCTION pganon._classes(relation regclass, of_release bigint, quasi text[], labelled text[])
+-- `store` is NULL unless the relation is its plain join.
+DROP FUNCTION IF EXISTS pganon._classes;  -- Replacing cannot change a signature.
+CREATE FUNCTION pganon._classes(relation regclass, store bigint, of_release bigint, quasi text[], labelled text[])
 RETURNS TABLE (classes bigint, smallest bigint, fewest_people bigint, unlike_ledger bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3
 SET enable_nestloop = off SET enable_sort = off AS $$  -- past work_mem the planner would sort, which is far slower
 DECLARE
     printed record := pganon._printed(relation, quasi);
+    counted text := CASE WHEN store IS NULL THEN format('SELECT %s, 1 AS size FROM %s', printed.columns, relation) ELSE format(
+        'SELECT %s, pganon_size AS size FROM pganon.release_%s_labels
+         JOIN (SELECT pganon_group, count(*)::int AS pganon_size FROM pganon.release_%2$s_rows GROUP BY 1) sizes USING (pganon_group)',
+        printed.columns, store
+    ) END;
 BEGIN
     RETURN QUERY EXECUTE format($query$
         SELECT count(shown.size), coalesce(min(shown.size), 0), coalesce(min(coalesce(people, 0)), 0),
                count(*) FILTER (WHERE shown.size IS DISTINCT FROM kept.size)
-        FROM (SELECT ARRAY[%4$s] AS labels, count(*) AS size FROM (SELECT %1$s FROM %2$s) r GROUP BY %3$s) shown
+        FROM (SELECT ARRAY[%3$s] AS labels, sum(size) AS size FROM (%1$s) r GROUP BY %2$s) shown
         LEFT JOIN (
             SELECT labels, size, people
             FROM pganon.ledger_class
@@ -46,7 +86,7 @@ BEGIN
             ) counted USING (class)
             WHERE release = $1
         ) kept USING (labels)
-    $query$, printed.columns, relation, printed.names,
+    $query$, counted, printed.names,
     (SELECT string_agg('q' || array_position(quasi, name), ', ') FROM unnest(labelled) name))
     USING of_release;
 END $$;
@@ -60,6 +100,7 @@ DECLARE
     wanted record;
     found_classes record;
     as_written boolean;
+    store bigint;
 BEGIN
     SELECT w.* INTO STRICT wanted
     FROM pganon.release, jsonb_to_record(requirement) AS w (
@@ -75,11 +116,18 @@ BEGIN
         RETURN;
     END IF;
 
-    SELECT * INTO found_classes FROM pganon._classes(relation, of_release, wanted.quasi, wanted.labelled);
+    store := CASE WHEN pganon._is_plain_join(relation, this.store, wanted.columns) THEN this.store END;
+    SELECT * INTO found_classes FROM pganon._classes(relation, store, of_release, wanted.quasi, wanted.labelled);
     achieved := least(found_classes.smallest, CASE WHEN wanted.person IS NOT NULL THEN found_classes.fewest_people END);
     RETURN QUERY SELECT 'k-anonymity', wanted.person, wanted.k::float8, achieved, achieved >= wanted.k,
                         format('%s classes', found_classes.classes);
-    RETURN QUERY SELECT * FROM pganon._check_sensitive(relation, wanted.quasi, wanted.sensitive);
+    IF store IS NULL THEN
+        RETURN QUERY SELECT * FROM pganon._check_sensitive(relation, wanted.quasi, wanted.sensitive);
+    ELSE
+        RETURN QUERY SELECT c.* FROM jsonb_array_elements(wanted.sensitive) rule, pganon._check_classes(relation, format(
+            'pganon.release_%s_rows JOIN pganon._number_classes(''pganon.release_%1$s_labels'', %L) USING (pganon_group)', store, wanted.quasi
+        ), 'pganon_class AS q1', 'q1', rule) c;
+    END IF;
 
     as_written := found_classes.unlike_ledger = 0
         AND found_classes.classes = (SELECT count(*) FROM pganon.ledger_class WHERE release = of_release AND size > 0);

@@ -1,9 +1,11 @@
 """numpy arrays to and from PostgreSQL's binary array format, with no Python object per element."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from psycopg import Cursor
+from psycopg import Copy, Cursor
 from psycopg.adapt import Dumper
 from psycopg.postgres import types
 from psycopg.pq import Format
@@ -29,11 +31,22 @@ class _ArrayDumper(Dumper):
         return header.tobytes() + elements.tobytes()
 
 
-def execute_with_arrays(conn: Connection, query: Any, *params: Any) -> Cursor[Any]:
-    """The query must cast each array parameter to its type."""
+def _cursor(conn: Connection) -> Cursor[Any]:
     cursor = conn.cursor()
     cursor.adapters.register_dumper(np.ndarray, _ArrayDumper)
-    return cursor.execute(query, params)
+    return cursor
+
+
+def execute_with_arrays(conn: Connection, query: Any, *params: Any) -> Cursor[Any]:
+    """The query must cast each array parameter to its type."""
+    return _cursor(conn).execute(query, params)
+
+
+@contextmanager
+def copy_with_arrays(conn: Connection, target: str) -> Iterator[Copy]:
+    """COPY rows into `target`, a table and its columns. The server makes fewer copies of them than of parameters."""
+    with _cursor(conn).copy(f"COPY {target} FROM STDIN (FORMAT binary)".encode()) as copy:
+        yield copy
 
 
 def parse_array(sent: bytes, dtype: str) -> Array:

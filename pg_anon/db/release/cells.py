@@ -1,5 +1,6 @@
 """SQL for single cells of a release: a label in its column's type, the key that sorts a value, and a value's hash."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from psycopg.sql import SQL, Composable, Composed
@@ -58,6 +59,15 @@ def sort_keys(cells: list[Composable], type_names: list[str]) -> list[Composable
     """What orders rows by their values. Two values tie only if they print alike."""
     keys = [_sort_key(cell, name) for cell, name in zip(cells[:MOST_SORT_KEYS], type_names, strict=False)]
     return [*keys, printed(cells[MOST_SORT_KEYS:])] if len(cells) > MOST_SORT_KEYS else keys
+
+
+def print_differently(old: Sequence[Composable], new: Sequence[Composable], type_names: Sequence[str]) -> Composed:
+    """A condition that holds wherever a reader could tell two sets of cells apart. Most types need no printing."""
+    pairs = (
+        SQL("{} IS DISTINCT FROM {}").format(_sort_key(before, name), _sort_key(after, name))
+        for before, after, name in zip(old, new, type_names, strict=True)
+    )
+    return SQL("({})").format(SQL(" OR ").join([SQL("false"), *pairs]))
 
 
 def _sort_key(cell: Composable, type_name: str) -> Composable:

@@ -8,7 +8,7 @@ from psycopg.sql import SQL, Composable, Identifier
 from pg_anon.columns import Array
 from pg_anon.db.binary import execute_with_arrays, parse_array
 from pg_anon.db.connection import Connection, value
-from pg_anon.db.release.cells import mark, printed
+from pg_anon.db.release.cells import mark, print_differently, printed
 from pg_anon.db.release.store import Store
 from pg_anon.db.source.snapshot import Snapshot
 from pg_anon.ledger import Differences
@@ -69,7 +69,8 @@ def find_differences(
     differs: Composable = SQL("true")
     if len(before) == len(names):
         today: list[Composable] = [SQL("s.{}").format(snapshot.column(name)) for name in names]
-        differs = SQL("{} <> {}").format(printed(list(before.values())), printed(today))
+        types = _types(conn, [snapshot.column(name) for name in names], snapshot.relation)
+        differs = print_differently(list(before.values()), today, types)
     query = SQL(DIFFERENCES).format(
         digits=SQL(", ").join(digits), snapshot=snapshot.relation, rows=SQL(store.rows), differs=differs, batch=BATCH
     )

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from psycopg.types.numeric import Int4, Int8
 
 from pg_anon.columns import Array
-from pg_anon.db.binary import execute_with_arrays, parse_array
+from pg_anon.db.binary import copy_with_arrays, parse_array
 from pg_anon.db.connection import Connection
 from pg_anon.db.release.store import Store
 from pg_anon.ledger import NO_PERSON, Ledger
@@ -48,17 +49,14 @@ def _chunks(conn: Connection, release: int, cell: str) -> Any:
 
 def save(conn: Connection, release: int, ledger: Ledger) -> None:
     has_people = bool((ledger.people != NO_PERSON).any())
-    for chunk, start in enumerate(range(0, len(ledger), CHUNK)):
-        some = slice(start, start + CHUNK)
-        people, marks, traces = (getattr(ledger, name)[some].astype(dtype).tobytes() for name, dtype in BYTES.items())
-        execute_with_arrays(
-            conn,
-            f"""INSERT INTO pganon.ledger_rows (release, chunk, {", ".join([*ARRAYS, *BYTES])})
-                VALUES ($1, $2, $3::int8[], $4::int[], $5::int[], $6::int[], $7::bool[], $8::int2[], $9, $10, $11)""",
-            *(release, chunk),
-            *(getattr(ledger, name)[some].astype(dtype) for name, dtype in ARRAYS.items()),
-            *(people if has_people else None, marks, traces),
-        )
+    with copy_with_arrays(conn, f"pganon.ledger_rows (release, chunk, {', '.join([*ARRAYS, *BYTES])})") as copy:
+        for chunk, start in enumerate(range(0, len(ledger), CHUNK)):
+            some = slice(start, start + CHUNK)
+            arrays = (np.asarray(getattr(ledger, name)[some], dtype) for name, dtype in ARRAYS.items())
+            people, marks, traces = (
+                np.asarray(getattr(ledger, name)[some], dtype).tobytes() for name, dtype in BYTES.items()
+            )
+            copy.write_row((Int8(release), Int4(chunk), *arrays, people if has_people else None, marks, traces))
 
 
 def save_people(conn: Connection, release: int, store: Store, labels: str) -> None:

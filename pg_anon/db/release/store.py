@@ -8,11 +8,12 @@ from tempfile import TemporaryFile
 
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
-from pg_anon.db.connection import Connection, value, values
+from pg_anon.db.connection import Connection, local_setting, value, values
 from pg_anon.policy.model import Policy
 from pg_anon.policy.output import OutputColumn
 
 PRIVATE_COLUMNS = ("pganon_entry", "pganon_group", "pganon_cohort", "pganon_person")
+STATISTICS_TARGET = 20
 
 # The values of one sensitive column that SQL must test cohort by cohort: those that the latest release first showed.
 FIRST_SHOWN = """
@@ -106,6 +107,12 @@ def create_table(conn: Connection, table: str, like: str, name: str) -> None:
     # Unlike the table's name, this comment follows it through a rename.
     conn.execute(SQL("COMMENT ON CONSTRAINT written_by_pg_anon ON {} IS {}").format(SQL(table), name))
     conn.execute("CALL pganon._make_private($1)", [table])
+
+
+def analyze(conn: Connection, tables: str) -> None:
+    """Gather statistics from a small sample, which is enough to plan a join. Autovacuum may refine them later."""
+    with local_setting(conn, "default_statistics_target", str(STATISTICS_TARGET)):
+        conn.execute(f"ANALYZE {tables}".encode())
 
 
 def fill_frozen(conn: Connection, table: str, query: Composable) -> None:

@@ -11,7 +11,15 @@ from pg_anon.db.binary import execute_with_arrays
 from pg_anon.db.connection import Connection, values
 from pg_anon.db.release import cells
 from pg_anon.db.release.patch import patch_rows, row_order
-from pg_anon.db.release.store import PRIVATE_COLUMNS, Store, create_table, describe_columns, fill_frozen, joined
+from pg_anon.db.release.store import (
+    PRIVATE_COLUMNS,
+    Store,
+    analyze,
+    create_table,
+    describe_columns,
+    fill_frozen,
+    joined,
+)
 from pg_anon.db.source.relation import open_source
 from pg_anon.db.source.snapshot import Snapshot
 from pg_anon.ledger import Changes, Ledger
@@ -23,15 +31,16 @@ TEMPLATE = "pg_temp.pganon_release"
 ROWS = "pg_temp.pganon_rows"
 LABELS = "pg_temp.pganon_labels"
 
+# $1 has each row's cohort, and $2 and $3 each cohort's group and class. A sort reads the first columns fastest.
 FIRST_ROWS = """
-    INSERT INTO {rows} SELECT {columns} FROM (
-        SELECT *, ($3::int[])[pganon_group + 1] AS pganon_class FROM (
-            SELECT *, ($2::int[])[pganon_cohort + 1] AS pganon_group
-            FROM (SELECT n - 1 AS pganon_entry, ($1::int[])[n] AS pganon_cohort, {cells} FROM {snapshot}) dealt
-            WHERE pganon_cohort >= 0
-        ) grouped
-    ) written
-    ORDER BY {order}"""
+    INSERT INTO {rows} SELECT pganon_entry, ($2::int[])[pganon_cohort + 1], pganon_cohort, {columns} FROM (
+        SELECT * FROM (
+            SELECT ($3::int[])[($1::int[])[n] + 1] AS pganon_class, ($1::int[])[n] AS pganon_cohort, {cells},
+                   n - 1 AS pganon_entry
+            FROM {snapshot} WHERE ($1::int[])[n] >= 0
+        ) dealt
+        ORDER BY {order}
+    ) sorted"""
 
 GROUP_LABELS = """
     SELECT grp AS pganon_group, class AS pganon_class, {labels}
@@ -90,10 +99,10 @@ class Writer:
         assert store
         patch_rows(conn, store.rows, store.id, ledger, changes, self._snapshot)
         self.fill_labels(release, ledger)
-        old, new = ([Identifier(side, name) for name in self._label_columns] for side in ("old", "new"))
-        same = SQL("old.pganon_group = new.pganon_group AND {} = {}").format(
-            cells.printed([*old]), cells.printed([*new])
-        )
+        types = {name: type_name for name, type_name, _ in describe_columns(conn, store.labels)}
+        old, new = ([Identifier(side, name) for name in types] for side in ("old", "new"))
+        differs = cells.print_differently(old, new, list(types.values()))
+        same = SQL("old.pganon_group = new.pganon_group AND NOT {}").format(differs)
         columns = SQL(", ").join(map(Identifier, self._label_columns))
         conn.execute(SQL(PATCH_LABELS).format(table=SQL(store.labels), wanted=SQL(LABELS), same=same, columns=columns))
         return self._analyzed(store)
@@ -137,7 +146,7 @@ class Writer:
         groups = np.flatnonzero(classes != NO_CLASS).astype(np.int32)
         insert = SQL("INSERT INTO {} {}").format(SQL(LABELS), self._group_labels())
         execute_with_arrays(self._conn, insert, release, groups, classes[groups])
-        self._conn.execute(f"ANALYZE {LABELS} (pganon_group)".encode())
+        analyze(self._conn, f"{LABELS} (pganon_group)")
 
     def in_order(self, store: Store, *more: Composable) -> Composable:
         """A query for the written release, by class and then by value. It may select `pganon_class` among `more`."""
@@ -209,12 +218,12 @@ class Writer:
         groups, cohorts = ledger.groups[ledger.shown], ledger.cohorts[ledger.shown]
         query = SQL(FIRST_ROWS).format(
             rows=SQL(rows),
-            columns=SQL(", ").join(map(Identifier, [*PRIVATE_COLUMNS, *self._names])),
+            columns=SQL(", ").join(map(Identifier, ["pganon_person", *self._names])),
             cells=self._source_cells(self._snapshot),
             snapshot=self._snapshot.relation,
             order=self._order,
         )
-        by_number = _by_number(cohorts, groups), _by_number(groups, ledger.classes[ledger.shown])
+        by_number = _by_number(cohorts, groups), _by_number(cohorts, ledger.classes[ledger.shown])
         execute_with_arrays(self._conn, query, ledger.cohorts, *by_number)
 
     def _carry_over(self, rows: str, store: Store) -> list[str]:
@@ -244,7 +253,7 @@ class Writer:
 
     def _analyzed(self, store: Store) -> Store:
         """The checks and the readers need a good plan for the join, and an erased value must leave the statistics."""
-        self._conn.execute(f"ANALYZE {store.rows}, {store.labels}".encode())
+        analyze(self._conn, f"{store.rows}, {store.labels}")
         return store
 
 

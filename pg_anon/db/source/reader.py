@@ -19,12 +19,13 @@ from pg_anon.errors import UsageError
 from pg_anon.progress import Progress
 
 # A chunk's column arrives as one value, which holds at most 1 GB.
-PAGES = 2_000
+PAGES = 400  # Values that are compressed inside so many pages cannot reach that size: lz4 saves at most 255 to 1.
 CHUNK_BYTES = 64 * 2**20
 NARROW_ROW_BYTES = 1_000  # Rows with no more text than this cannot overfill a run of pages, however well they compress.
 FIXED_CELL_BYTES = 8
 SEPARATOR = "\x1f"
 DAYS_TO_2000 = 10_957  # PostgreSQL counts from 2000, and the engine from 1970.
+HAS_OUT_OF_LINE_VALUES = "SELECT pg_relation_size(reltoastrelid) > 0 FROM pg_class WHERE oid = $1::regclass"
 CHUNK_STARTS = """
     SELECT min(place)::text FROM (
         SELECT {place} AS place, n, sum({size}) OVER (ORDER BY n) / {chunk_bytes} AS chunk FROM {relation}
@@ -69,7 +70,7 @@ def _cut(conn: Connection, relation: Composable, table: str | None, wanted: list
     text_bytes = SQL(" + ").join([SQL("0::int8"), *texts])
     place = SQL("ctid" if table else "n")
     has_long_rows = SQL("SELECT true FROM {} WHERE {} > {} LIMIT 1").format(relation, text_bytes, NARROW_ROW_BYTES)
-    if table and not (texts and value(conn, has_long_rows)):
+    if table and not (texts and value(conn, HAS_OUT_OF_LINE_VALUES, table) and value(conn, has_long_rows)):
         pages = value(conn, "SELECT pg_relation_size($1) / current_setting('block_size')::int", table)
         starts = [f"({page},0)" for page in range(0, pages, PAGES)]
     else:
