@@ -6,15 +6,15 @@
 
 -- Classes that hold the same values as often get the same figures, so one can stand for them all. `classed` is a query
 -- for a class's number, q1, and a value. The result is the same query without the classes that repeat another's values,
--- which are known by 64 bits of hash.
+-- which are known by 64 bits of hash. For so many small classes, sorting is quicker than a hash table.
 CREATE OR REPLACE FUNCTION pganon._one_of_each(classed text) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($query$
         SELECT * FROM (%1$s) classed WHERE q1 IN (
             SELECT min(q1) FROM (
-                SELECT q1, count(*) AS size, sum(hashtext(value::text COLLATE "C")) AS low,
-                       sum((hashtextextended(value::text COLLATE "C", 1) >> 32)::int) AS high
-                FROM (%1$s) classed GROUP BY q1
+                SELECT q1, count(*) AS size, sum((hash >> 32)::int) AS high, sum((hash << 32 >> 32)::int) AS low
+                FROM (SELECT q1, hashtextextended(value::text COLLATE "C", 0) AS hash FROM (%1$s) classed ORDER BY q1) sorted
+                GROUP BY q1
             ) hashed GROUP BY size, low, high
         )
     $query$, classed)
@@ -86,7 +86,7 @@ BEGIN
         SELECT banded, bool_or(uses_table) AS uses_table,
                string_agg(format('CASE WHEN count(n) > 0 THEN %s ELSE %L::float8 END AS m%s', measure, valueless, place), ', ') AS measures,
                string_agg(format('coalesce(%s(m%s), %L) AS m%2$s', CASE comparison WHEN '>=' THEN 'min' ELSE 'max' END, place, valueless), ', ') AS worst,
-               string_agg(format('(%L, %L::float8, m%s, m%3$s %s %2$L::float8, %L)',
+               string_agg(format('(%L, %L::float8, m%s, m%3$s %s %2$L::float8, %5$L)',
                                  model.check_name, model.required, place, comparison, model.detail), ', ' ORDER BY place) AS verdicts
         FROM pganon._models(rule) WITH ORDINALITY
                  AS model (check_name, required, measure, comparison, valueless, uses_table, uses_bands, detail, place),

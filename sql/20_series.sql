@@ -147,9 +147,10 @@ BEGIN
 END $$;
 
 -- Each new cohort has two people, unless all its sensitive values are harmless.
+-- For so many small groups, sorting is quicker than a hash table.
 CREATE OR REPLACE FUNCTION pganon._check_cohort_sizes(this pganon.release)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_sort = off SET extra_float_digits = 3
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3
 SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET bytea_output = 'hex' AS $$
 DECLARE
     stored regclass := format('pganon.release_%s_rows', this.store);
@@ -160,11 +161,13 @@ DECLARE
     is_alone boolean;
 BEGIN
     EXECUTE format($query$
-        SELECT EXISTS (
-            SELECT FROM %s WHERE pganon_cohort >= $1 GROUP BY pganon_cohort
-            HAVING (min(%2$s) < max(%2$s)) IS NOT TRUE AND NOT bool_and((%3$s) IS TRUE)
-        )
-    $query$, stored, CASE WHEN this.requirement ->> 'person' IS NULL THEN 'pganon_entry' ELSE 'pganon_person' END,
+        SELECT count(*) > 0 FROM (
+            SELECT FROM (
+                SELECT pganon_cohort, pganon_person, (%3$s) IS TRUE AS is_harmless FROM %1$s WHERE pganon_cohort >= $1 ORDER BY 1
+            ) sorted
+            GROUP BY pganon_cohort HAVING (%2$s) IS NOT TRUE AND NOT bool_and(is_harmless)
+        ) alone
+    $query$, stored, CASE WHEN this.requirement ->> 'person' IS NULL THEN 'count(*) > 1' ELSE 'min(pganon_person) < max(pganon_person)' END,
     coalesce(is_harmless, 'false'))
     INTO is_alone USING this.first_cohort;
     RETURN QUERY SELECT * FROM pganon._verdict('cohorts have two people', is_alone, 'a cohort holds only one person');

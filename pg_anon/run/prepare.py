@@ -112,12 +112,12 @@ def read(conn: Connection, subject: Subject, snapshot: Snapshot, stages: Progres
 
 def find_rows(conn: Connection, subject: Subject, reading: Reading) -> Reading:
     """Find each row in the ledgers. Raises `SeriesError` if the series cannot go on with these rows."""
-    from pg_anon.run.stored import compare_with_series
-
     head, snapshot, rows, identity = subject.head, reading.snapshot, reading.rows, reading.identity
     elsewhere = overlap.rows_released_elsewhere(conn, subject.neighbours, rows, subject.policy, is_first=not head)
     if not head:
         return reading
+    from pg_anon.run.stored import compare_with_series
+
     earlier, update = compare_with_series(conn, head, snapshot, rows, identity)
     return replace(reading, series=earlier, update=replace(update, released_elsewhere=elsewhere))
 

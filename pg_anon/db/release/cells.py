@@ -10,7 +10,7 @@ from pg_anon.db.source.time_zones import instant_bound, is_shifted
 from pg_anon.db.types import pg_type
 
 MICROSECONDS_A_DAY = 86_400_000_000
-MOST_SORT_KEYS = 100  # A select list has at most 1,664 entries, and each sort key takes one.
+MOST_SORT_KEYS = 8  # Later columns seldom decide the order, and a key for each would widen every sorted row.
 
 
 def label(position: int) -> Composable:
@@ -56,9 +56,11 @@ def from_text(text: str, column: SourceColumn, time_zone: str, part: Literal["lo
 
 
 def sort_keys(cells: list[Composable], type_names: list[str]) -> list[Composable]:
-    """What orders rows by their values. Two values tie only if they print alike."""
+    """What to put after ORDER BY to order rows by their values. Two values tie only if they print alike."""
     keys = [_sort_key(cell, name) for cell, name in zip(cells[:MOST_SORT_KEYS], type_names, strict=False)]
-    return [*keys, printed(cells[MOST_SORT_KEYS:])] if len(cells) > MOST_SORT_KEYS else keys
+    if rest := cells[MOST_SORT_KEYS:]:
+        keys.append(SQL("ROW({}) USING *<").format(SQL(", ").join(rest)))  # This compares the values' bytes.
+    return keys
 
 
 def print_differently(old: Sequence[Composable], new: Sequence[Composable], type_names: Sequence[str]) -> Composed:

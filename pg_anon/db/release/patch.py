@@ -9,10 +9,11 @@ from collections.abc import Collection
 import numpy as np
 from psycopg.sql import SQL, Composable, Identifier
 
+from pg_anon.columns import Array
 from pg_anon.db.binary import execute_with_arrays
 from pg_anon.db.connection import Connection
 from pg_anon.db.release.cells import mark, sort_keys
-from pg_anon.db.release.store import PRIVATE_COLUMNS, describe_columns
+from pg_anon.db.release.store import PRIVATE_COLUMNS, analyze, describe_columns
 from pg_anon.db.source.snapshot import Snapshot
 from pg_anon.ledger import Action, Changes, Flag, Ledger
 
@@ -25,9 +26,13 @@ LOAD_CHANGES = """
     FROM unnest($1::int[], $2::int[], $3::int[], $4::int[], $5::int[], $6::bool[], $7::bool[]) WITH ORDINALITY
         AS listed (entry, source_row, class, grp, cohort, is_shown, is_sealed, place)"""
 
+# In these two, $1 has a bit for each row, which is quicker to test than a join.
 TAKE_OUT_ROWS = """
-    WITH taken AS (DELETE FROM {rows} USING pg_temp.pganon_changes c WHERE pganon_entry = c.entry RETURNING {table}.*)
+    WITH taken AS (DELETE FROM {rows} WHERE get_bit($1::bytea, pganon_entry) = 1 RETURNING *)
     INSERT INTO pg_temp.pganon_taken TABLE taken"""
+
+SOURCE_ROWS = """
+    CREATE TEMPORARY TABLE pganon_source AS SELECT * FROM {snapshot} WHERE get_bit($1::bytea, n - 1) = 1"""
 
 # `last` has the hash of what each cell last showed, where 0 stands for nothing, and `today` that of the source's value.
 # The replacements are found from those, not from the engine's word.
@@ -98,12 +103,16 @@ def patch_rows(
         return
     types = {name: type_name for name, type_name, _ in describe_columns(conn, rows) if name not in PRIVATE_COLUMNS}
     _load_changes(conn, rows, ledger, changes)
-    conn.execute(SQL(TAKE_OUT_ROWS).format(rows=SQL(rows), table=SQL(rows.split(".")[1])))
-    conn.execute("ANALYZE pg_temp.pganon_changes (entry, n, is_shown), pg_temp.pganon_taken (pganon_entry)")
+    conn.execute(SQL(TAKE_OUT_ROWS).format(rows=SQL(rows)), [_bits(changes.entries, len(ledger))])
+    analyze(conn, "pg_temp.pganon_changes (entry, n, is_shown), pg_temp.pganon_taken (pganon_entry)")
 
-    source = SQL("LEFT JOIN {} ON snapshot.n = c.n").format(snapshot.relation) if snapshot else SQL("")
+    source = SQL("")
     person: Composable = SQL("r.pganon_person")
     if snapshot:
+        wanted = _bits(changes.rows[changes.rows >= 0], snapshot.rows)
+        conn.execute(SQL(SOURCE_ROWS).format(snapshot=snapshot.relation), [wanted])
+        analyze(conn, "pg_temp.pganon_source (n)")
+        source = SQL("LEFT JOIN pg_temp.pganon_source snapshot ON snapshot.n = c.n")
         today = SQL("snapshot.{}").format(snapshot.column(snapshot.policy.person)) if snapshot.policy.person else None
         person = SQL("CASE WHEN c.n > 0 THEN {} ELSE {} END").format(today, person)
     last: list[Composable] = []
@@ -140,6 +149,13 @@ def patch_rows(
 def row_order(values: list[Composable], type_names: list[str]) -> Composable:
     """Rows that print alike go by their cohort's number, which is random, and never by their place in the source."""
     return SQL(", ").join([SQL("pganon_class"), *sort_keys(values, type_names), SQL("pganon_cohort")])
+
+
+def _bits(numbers: Array, count: int) -> bytes:
+    """So many bits, in the order of get_bit, of which those with these numbers are set."""
+    is_listed = np.zeros(count, bool)
+    is_listed[numbers] = True
+    return np.packbits(is_listed, bitorder="little").tobytes()
 
 
 def _load_changes(conn: Connection, rows: str, ledger: Ledger, changes: Changes) -> None:

@@ -38,7 +38,7 @@ class Wanted:
 
     cell: Composable
     type: str  # A type with a send function, or numeric, citext or text.
-    raw: bool = False  # Put a number for each row in `values`, and make no codes.
+    raw: bool = False  # Put a number for each row in `values`, and make no codes. The cell must never be NULL.
 
 
 def read_columns(
@@ -121,6 +121,8 @@ def _packed(item: Wanted, separator: str) -> Composable:
         cells = SQL("string_agg({}(({})::{}), '')").format(SQL(send), item.cell, SQL(item.type))
     else:
         cells = SQL("textsend(string_agg(({})::text, {}))").format(item.cell, separator)
+    if item.raw:  # The test for NULL would compute each hash again.
+        return SQL("{}, NULL::bytea").format(cells)
     # As text, a composite of NULLs is not NULL.
     cell = SQL("({})::text").format(item.cell) if item.type == "text" else item.cell
     return SQL("{}, string_agg(int4send(n), '') FILTER (WHERE {} IS NULL)").format(cells, cell)
