@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,12 +36,13 @@ class Engine:
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Load numba, which takes half a second, while the caller waits for the server."""
+        """Load the engine and numba, which takes half a second, while the caller waits for the server."""
 
         def load() -> None:
             from pg_anon.engine.rows import members
 
             members(np.empty(0, np.int32), 0)
+            import_module("pg_anon.engine.series.start")
 
         with ThreadPoolExecutor(1) as background:
             background.submit(load)

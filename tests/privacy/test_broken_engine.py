@@ -171,7 +171,11 @@ def test_it_writes_another_column(db, monkeypatch):
     def with_entries(store, conn, output, *rest):
         create(store, conn, [*output, output[0]._replace(name="pganon_entry")], *rest)
 
+    def show_every_column(placement, command):
+        placement._conn.execute(f"{command} VIEW {placement.relation} AS TABLE {placement.storage}".encode())
+
     monkeypatch.setattr(write.Store, "create_views", with_entries)
+    monkeypatch.setattr(write.Placement, "_create_view", show_every_column)
     rolled_back(Clinic(db), "columns are the policy's")
 
 
