@@ -201,6 +201,20 @@ def test_it_holds_through_a_series(db, method):
         town.assert_agree(asked)
 
 
+@pytest.mark.parametrize("policy", [{"estimates": True}, {"method": "full-domain"}, {"outdated": "keep"}])
+def test_a_series_against_bands(db, policy):
+    town = Town(db, rows=60)
+    db.sql(f"CREATE VIEW census AS {BANDED}")
+    town.apply({"table": "census", "count": "people", "k": 30, "max_presence": 0.3}, **policy)
+    town.publish()
+    pg_anon.erase(db.dsn, "visits", key=3)
+    db.sql("DELETE FROM visits WHERE id % 11 = 0; INSERT INTO visits SELECT * FROM town WHERE id >= 2950")
+    assert town.publish().rows_new > 0
+    fewest, chance = town.roll().figures(town.release(), QUASI)
+    assert fewest >= town.checks()["k-map"].achieved >= 30
+    assert chance <= 0.3 + 1e-9
+
+
 def test_verify_judges_by_todays_population(db):
     town = Town(db)
     town.apply({"k": 40}, max_drift=0.01)

@@ -39,7 +39,7 @@ class Ranks:
         """[span, 2]: the first and last rank of the values that lie wholly inside each span of this column."""
         start, end = 2 * spans.T
         first = np.searchsorted(self.positions[:, 0], start)
-        after: Array = np.searchsorted(self.positions[:, 1], end, side="right")
+        after = np.asarray(np.searchsorted(self.positions[:, 1], end, side="right"))
         if self.shared.ends_early:
             after = np.where(start < end, np.minimum(after, np.searchsorted(self.positions[:, 0], end)), after)
         return np.stack([first, after - 1], axis=1)
