@@ -68,6 +68,12 @@ def test_approval_says_which_audiences_come_and_go_and_refuses_a_missing_role(db
     assert '"staff" is dropped' in dropped
 
 
+def test_verify_puts_no_stray_detail_beside_a_model(db):
+    clinic = Clinic(db)
+    clinic.publish()
+    assert {check.detail for check in clinic.verify().checks if check.model} == {None}
+
+
 def test_a_bad_load_of_one_column_among_many_is_refused(db):
     flags = [f"flag{bit}" for bit in range(8)]
     clinic = Clinic(db, rows=400)
@@ -115,3 +121,21 @@ def test_a_forecast_leaves_a_yes_or_no_column_alone(db):
     clinic.apply(columns=COLUMNS | {"diagnosis": {"role": "sensitive", "harmless": ["no"]}})
     course = pg_anon.plan(db.dsn, table="visits", months=2, changes=0.1).outlook.courses["hide"]
     assert (course.refusal, len(course.months)) == (None, 3)
+
+
+def test_a_load_that_loses_the_people_is_refused(db):
+    clinic = Clinic(db, columns=COLUMNS | {"person": {"role": "person"}}, max_drift=0.1)
+    clinic.publish()
+    db.sql("UPDATE visits SET person = NULL WHERE id % 10 < 3")
+    clinic.refused('lost their value in the person column "person"')
+
+
+def test_rows_that_left_long_ago_are_not_blamed_for_a_bad_load(db):
+    clinic = Clinic(db, rows=400, max_gone=1)
+    clinic.publish()
+    clinic.delete(range(1, 401))
+    clinic.add(100, age=40, job="cook", sex="F")  # Their labels are alike, so that merging adds no loss.
+    clinic.publish()
+    clinic.apply(max_drift=0.1)
+    db.sql("UPDATE visits SET diagnosis = NULL WHERE id % 10 < 3")
+    clinic.refused('column "diagnosis" has changed')

@@ -48,6 +48,7 @@ class Update:
 
 def advance(series: Series, update: Update, job: Job) -> Step:
     """Make the next release of a series."""
+    drift.refuse_lost_people(series.ledger, update.match.ledger, job.policy)
     with job.progress.stage("encode"):
         release = _Release(series, update, job)
         release.follow_rows()
@@ -245,8 +246,8 @@ class _Release:
 
         is_newly_withheld = display.is_withheld & ~display.was_withheld
         is_hidden = self._by_entry(is_newly_withheld.any(axis=0) & ~self._withheld_before()) & ledger.shown
-        by_change = (is_newly_withheld & display.is_outdated).sum(axis=1)
-        is_by_change = 2 * by_change.max(initial=0) > is_newly_withheld.any(axis=0).sum()
+        by_change = (is_newly_withheld & display.is_outdated)[:, before.cohorts[is_hidden]].sum(axis=1)
+        is_by_change = 2 * by_change.max(initial=0) > np.count_nonzero(is_hidden)
         cause = display.names[by_change.argmax()] if is_by_change else None
         drift.refuse_too_much_drift(loss, np.count_nonzero(is_hidden) / rows, cause, self.policy)
 
