@@ -16,6 +16,8 @@ STAGES = {
     "encode": "Encoding",
     "group": "Grouping",
     "label": "Labelling",
+    "estimate": "Drawing the estimates",
+    "audiences": "Merging classes for an audience",
     "write": "Writing the release",
     "verify": "Verifying in SQL",
     "vacuum": "Freeing the last release's space",

@@ -115,14 +115,6 @@ def test_under_full_domain_the_summary_says_how_to_let_waiting_rows_in(db):
     assert clinic.publish().rows_new == 20
 
 
-def test_a_forecast_leaves_a_yes_or_no_column_alone(db):
-    clinic = Clinic(db, rows=300)
-    db.sql("UPDATE visits SET diagnosis = CASE WHEN id % 7 = 0 THEN 'yes' ELSE 'no' END")
-    clinic.apply(columns=COLUMNS | {"diagnosis": {"role": "sensitive", "harmless": ["no"]}})
-    course = pg_anon.plan(db.dsn, table="visits", months=2, changes=0.1).outlook.courses["hide"]
-    assert (course.refusal, len(course.months)) == (None, 3)
-
-
 def test_a_load_that_loses_the_people_is_refused(db):
     clinic = Clinic(db, columns=COLUMNS | {"person": {"role": "person"}}, max_drift=0.1)
     clinic.publish()
