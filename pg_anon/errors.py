@@ -67,6 +67,13 @@ class SeriesError(PrivacyError):
         return f"{super().__str__()} --fresh starts a new series, which is safe only if no reader has kept a release."
 
 
+class LoadError(SeriesError):
+    """The source looks like a bad load. A new series would publish that load, so none is offered."""
+
+    def __str__(self) -> str:
+        return PrivacyError.__str__(self)
+
+
 class ConnectionLostError(DatabaseError):
     """The server is down, or went away."""
 

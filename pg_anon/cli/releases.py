@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -11,6 +11,9 @@ from pg_anon.cli import options
 from pg_anon.cli.output import print_json, print_table
 from pg_anon.errors import PrivacyError, UnexpectedError
 from pg_anon.policy.model import Diversity
+
+if TYPE_CHECKING:
+    from pg_anon.db.catalog.log import LogEntry
 
 COLUMNS: dict[str, Any] = {"type": options.Listed(), "multiple": True, "callback": options.flattened}
 
@@ -64,7 +67,7 @@ def releases(dsn: str | None, as_json: bool, name: str | None) -> None:
     rows = (
         [
             entry.name,
-            "preview" if entry.number is None else f"{entry.number} (fresh)" if entry.fresh else entry.number,
+            _place_in_series(entry),
             entry.state,
             f"{entry.published_at:%Y-%m-%d %H:%M}",
             entry.published_by,
@@ -77,6 +80,14 @@ def releases(dsn: str | None, as_json: bool, name: str | None) -> None:
     )
     header = "name", "release", "state", "when (UTC)", "by", "policy", "rows", "suppressed", "waiting", "k", "l", "t"
     return print_table([*header, "loss"], rows)
+
+
+def _place_in_series(entry: "LogEntry") -> str:
+    if entry.number is None:
+        return "preview"
+    if any(event["action"] == "erase" for event in entry.events):
+        return f"{entry.number} (erasure)"
+    return f"{entry.number} (fresh)" if entry.fresh else str(entry.number)
 
 
 @click.command(cls=options.Command)

@@ -56,6 +56,12 @@ def test_a_draft_prefers_a_birth_date_to_an_age(db):
     assert pg_anon.draft_policy(db.dsn, table="people").policy.having("quasi").keys() == {"birth_date", "sex"}
 
 
+def test_a_draft_takes_a_positive_test_for_sensitive(db):
+    Clinic(db)
+    db.sql("CREATE TABLE tests AS SELECT id, age, sex, id % 9 = 0 AS hiv_positive FROM visits")
+    assert "hiv_positive" in pg_anon.draft_policy(db.dsn, table="tests").policy.having("sensitive")
+
+
 def test_approval_says_which_audiences_come_and_go_and_refuses_a_missing_role(db):
     clinic = Clinic(db)
     clinic.apply(audiences={"staff": {"k": 10}})
@@ -81,7 +87,7 @@ def test_a_bad_load_of_one_column_among_many_is_refused(db):
     clinic.apply(columns=COLUMNS | {flag: {"role": "quasi"} for flag in flags}, max_drift=0.1)
     clinic.publish()
     db.sql("UPDATE visits SET age = NULL WHERE id % 10 < 3")
-    clinic.refused('loss of column "age" for good.*max_drift')
+    clinic.refused('loss of column "age" for good.*max_drift(?!.*--fresh)')
 
 
 def test_an_erasure_tells_the_rows_on_show_from_those_that_had_left(db, cli):
@@ -92,6 +98,7 @@ def test_an_erasure_tells_the_rows_on_show_from_those_that_had_left(db, cli):
     printed = cli("erase", "visits", "--key", "1", "--key", "2").stdout
     assert "Erased 2 row(s) from the series" in printed
     assert "1 of them were in anonymized.visits" in printed
+    assert "3 (erasure)" in cli("releases").stdout
     assert clinic.publish().warnings == [
         "The source still has 1 erased row(s). They stay out, and count as suppressed."
     ]

@@ -5,7 +5,7 @@ import numpy as np
 from pg_anon.columns import NO_CLASS, Array
 from pg_anon.engine.encode.table import Table
 from pg_anon.engine.series.spans import count_outside
-from pg_anon.errors import SeriesError
+from pg_anon.errors import LoadError, SeriesError
 from pg_anon.ledger import NO_PERSON, Ledger
 from pg_anon.policy.model import Policy
 from pg_anon.results.release import RowCounts
@@ -39,7 +39,7 @@ def refuse_lost_people(before: Ledger, today: Ledger, policy: Policy) -> None:
     had_person = before.shown & (before.people != NO_PERSON)
     lost = np.count_nonzero(had_person & (today.people[: len(before)] == NO_PERSON))
     if policy.person and lost > policy.max_drift * np.count_nonzero(before.shown):
-        raise SeriesError(
+        raise LoadError(
             f'{lost:,} released rows have lost their value in the person column "{policy.person}". '
             f"That is more than max_drift = {policy.max_drift:g} allows.",
             "If the load was bad, correct it. If the change is real, raise max_drift.",
@@ -80,7 +80,7 @@ def refuse_too_much_drift(loss: dict[str, float], withheld: float, changed_most:
     else:
         return
     keep = 'set outdated = "keep", which leaves earlier rows as they were, or ' if policy.outdated == "hide" else ""
-    raise SeriesError(
+    raise LoadError(
         f"This release would {damage}. That is more than max_drift = {policy.max_drift:g} allows.",
         f"If the load was bad, correct it. If the change is real, {keep}raise max_drift. "
         "`pg-anon erase` works meanwhile.",
