@@ -89,8 +89,8 @@ def ledger() -> None:
     for name in ("people", "marks", "traces"):
         add_column("ledger_rows", Column(name, LargeBinary), schema=SCHEMA)
         execute(f"ALTER TABLE pganon.ledger_rows ALTER {name} SET STORAGE EXTERNAL")  # Hashes do not compress.
-    means = Column("means", ARRAY(Text), comment="Of the averaged columns, by name; NULL where the policy has none")
-    add_column("ledger_class", means, schema=SCHEMA)
+    comment = "Of the averaged columns, by name; NULL where the policy has none"
+    add_column("ledger_class", Column("means", ARRAY(Text), comment=comment), schema=SCHEMA)
 
     def entry() -> list[Column[int]]:
         return [
