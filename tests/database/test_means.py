@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import pg_anon
-from pg_anon.errors import PrivacyError, SeriesError
+from pg_anon.errors import PrivacyError, SeriesError, UsageError
 
 K = 5
 MEAN = {"role": "quasi", "mean": True}
@@ -162,3 +162,18 @@ def test_verify_finds_a_row_with_a_mean_of_its_own(survey, relation, change):
     publish(survey)
     survey.sql(f"UPDATE anonymized.{relation} SET {change} WHERE ctid = '(0,8)'")
     assert not pg_anon.verify(survey.dsn, "survey").passed
+
+
+def test_verify_finds_a_class_with_two_means(survey):
+    survey.sql("UPDATE survey SET income = 1000")  # Each site is then one large class of several groups.
+    apply(survey)
+    labels = f"pganon.release_{publish(survey).id}_labels"
+    assert survey.value(f"SELECT count(*) FROM {labels} WHERE site = 'a'") > 1
+    survey.sql(f"UPDATE {labels} SET pweight = 1 WHERE pganon_group = (SELECT min(pganon_group) FROM {labels})")
+    assert not pg_anon.verify(survey.dsn, "survey").passed
+
+
+def test_a_mean_is_refused_beside_a_population_table(survey):
+    survey.sql("CREATE TABLE census AS SELECT site, 1000 AS people FROM survey GROUP BY site")
+    with pytest.raises(UsageError, match="which of the population are in a class"):
+        apply(survey, population={"table": "census", "count": "people", "k": 20})

@@ -6,7 +6,7 @@ import pg_anon
 from tests.support.tables import QUASI, create, publish
 
 
-def test_plan_reads_the_weights_and_the_release_leaves_them_out(db):
+def test_plan_reads_the_weights_and_the_release_shows_their_means(db):
     create(db, "x int, w numeric", [(1, 45.5), (2, 17), (3, 60), (3, 40)])
     publish(db, {"x": QUASI, "w": {"role": "survey_weight"}}, population={"size": 160})
 
@@ -15,4 +15,4 @@ def test_plan_reads_the_weights_and_the_release_leaves_them_out(db):
     assert risk.survey.expected == pytest.approx(0.08579129 + 0.17707583 + 2 * 0.01877883)
     assert (risk.population.sampling_fraction, risk.population.estimator) == (0.025, "Pitman")
     assert risk.unique_sets[0].unique_rows == 2
-    assert "w" not in db.value("SELECT to_jsonb(r) FROM anonymized.source r LIMIT 1")
+    assert db.value("SELECT sum(w) FROM anonymized.source") == pytest.approx(db.value("SELECT sum(w) FROM source"))

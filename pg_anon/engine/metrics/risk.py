@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pg_anon.columns import NUMBERS, Array, Column
+from pg_anon.columns import Array, Column
+from pg_anon.engine.means import survey_weights
 from pg_anon.engine.metrics.population import individual_risks, population_uniqueness
 from pg_anon.engine.metrics.uniques import NOBODY, smallest_unique_sets
 from pg_anon.engine.rows import class_sizes, distinct_counts
@@ -106,13 +107,7 @@ def _uniqueness(classes: Array, person: Column | None, population: int) -> Popul
 
 
 def _survey_risk(classes: Array, rows: Array, name: str, column: Column) -> SurveyRisk:
-    values = column.values.astype(np.float64) if column.kind in NUMBERS else np.array([np.nan])
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise UsageError(
-            f'Column "{name}" is a survey weight, so it must hold finite numbers that are not negative.',
-            "Correct or cast it in a view, or give it another role.",
-        )
-    weights = np.bincount(classes, np.append(values, 1.0)[column.codes])  # A row with no weight stands for itself.
+    weights = np.bincount(classes, survey_weights(name, column))
     risks = individual_risks(rows, weights)
     return SurveyRisk(
         column=name,
