@@ -185,7 +185,7 @@ def assumptions(outlook: Outlook) -> str:
     rows = f"a sample of {outlook.sampled_rows:,} rows" if outlook.sampled_rows else "today's rows"
     return (
         f"A new series from {rows}, by {outlook.method} at k = {outlook.k}. Each month {percent(rates.arrivals)} "
-        f"of the rows arrive, {percent(rates.deletions)} are deleted and {percent(rates.changes)} change"
+        f"of the rows arrive, {percent(rates.deletions)} are deleted at random and {percent(rates.changes)} change"
         + (", as in the series so far." if outlook.rates_from_log else ".")
         + (" Deletions fall at random, so a retention window withholds less." if rates.deletions else "")
         + (" A sample loses more detail than the whole table would." if outlook.sampled_rows else "")

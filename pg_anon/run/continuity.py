@@ -38,7 +38,7 @@ def judge_policy(conn: Connection, policy: Policy, source: Source) -> list[str]:
     if not head:
         return []
     # A missing role would otherwise stop the next release, which may run unattended.
-    grants.require_roles(conn, [role for each in (policy, *policy.audiences.values()) for role in each.grant])
+    grants.require_roles(conn, [*policy.grant, *(role for each in policy.audiences.values() for role in each.grant)])
     hierarchies, _ = load_hierarchies(conn, policy)
     return judge_changes(head, policy, source, signature(policy, source, hierarchies, head))
 
