@@ -42,6 +42,7 @@ def policy_column() -> None:
     for column in (
         Column("mean", Boolean),
         Column("harmless", ARRAY(Text)),
+        Column("outdated", Text),
         Column("max_share", Double),
         Column("beta", Double),
         Column("disclosure", Double),
@@ -56,7 +57,8 @@ def policy_column() -> None:
         quasi_settings="role = 'quasi' OR num_nonnulls(level, max_level, mean) = 0",
         released_settings="""role IN ('quasi', 'sensitive', 'keep')
             OR num_nonnulls(hierarchy, step, top, bottom, min_level) = 0""",
-        model_settings="role = 'sensitive' OR num_nonnulls(harmless, max_share, beta, disclosure) = 0",
+        model_settings="role = 'sensitive' OR num_nonnulls(harmless, outdated, max_share, beta, disclosure) = 0",
+        outdated_is_keep="outdated = 'keep'",
         models_are_in_range="max_share BETWEEN 0 AND 1 AND beta > 0 AND disclosure > 0",
     )
 

@@ -161,7 +161,7 @@ def _release(last: Step, source: _Source, store: _Store, job: Job) -> Step:
         if rule.role == "sensitive"
     }
     stored = Values(sensitive, np.where(found.ledger.shown, np.cumsum(found.ledger.shown) - 1, -1))
-    step = advance(last.series, Update(columns, found, differences, stored if policy.outdated == "keep" else None), job)
+    step = advance(last.series, Update(columns, found, differences, stored if policy.keeps_values else None), job)
 
     assert step.changes
     entries, actions = step.changes.entries, step.changes.actions

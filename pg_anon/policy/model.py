@@ -55,6 +55,7 @@ class ColumnPolicy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     weight: Annotated[Positive | None, Traits(roles=("quasi", "sensitive"))] = None
     missing: Annotated[list[str], Traits(roles=("quasi", "sensitive", "person"), quotes_source=True)] = []
     harmless: Annotated[list[str], Traits(roles=SENSITIVE, quotes_source=True)] = []
+    outdated: Annotated[Literal["keep"] | None, Traits(roles=SENSITIVE)] = None
     l: Annotated[Count | None, Traits(roles=SENSITIVE, stricter=max)] = None
     t: Annotated[Share | None, Traits(roles=SENSITIVE, stricter=min)] = None
     diversity: Annotated[Diversity | None, Traits(roles=SENSITIVE)] = None
@@ -145,6 +146,11 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_full_domain(self) -> bool:
         """Does every value of a column go to one level? The other methods label each class on its own."""
         return self.method == "full-domain"
+
+    @property
+    def keeps_values(self) -> bool:
+        """May a sensitive value stay on show after the source has changed it?"""
+        return self.outdated == "keep" or any(rule.outdated for rule in self.columns.values())
 
     @property
     def uses_buckets(self) -> bool:

@@ -61,7 +61,7 @@ def compare_with_series(
     found = match(series, rows.columns, identity, rows.unread, policy)
     differences = compare.find_differences(conn, snapshot, Store(head.store), found.entries, former_names)
     stored = None
-    if policy.outdated == "keep":
+    if policy.keeps_values:
         stored = read_stored_values(conn, Store(head.store), policy, former_names, len(found.ledger))
     return series, Update(rows.columns, found, differences, stored)
 

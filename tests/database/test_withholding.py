@@ -108,7 +108,8 @@ def test_among_three_values_no_new_ones_show_since_turning_them_down_would_name_
     assert set_diagnoses(clinic, swapped)[1] == {one: None, other: None}
 
 
-def test_a_harmless_row_leaves_alone_and_may_not_turn_harmful_in_sight(db):
+@pytest.mark.parametrize("kept_by", ["policy", "column"])
+def test_a_harmless_row_leaves_alone_and_may_not_turn_harmful_in_sight(db, kept_by):
     columns = COLUMNS | {"diagnosis": {"role": "sensitive", "harmless": ["no"]}}
     clinic = Clinic(db, rows=0, columns=columns)
     for diagnosis in ["yes", "yes"] + ["no"] * 10:
@@ -119,8 +120,14 @@ def test_a_harmless_row_leaves_alone_and_may_not_turn_harmful_in_sight(db):
     assert clinic.publish().rows_withheld == 0
     db.sql("UPDATE visits SET diagnosis = 'yes' WHERE tag = %s", [changer])
     clinic.refused('harmless value to the only other one.*outdated = "keep"')
-    clinic.apply(columns=columns, **KEEP)
+    if kept_by == "policy":
+        clinic.apply(columns=columns, **KEEP)
+    else:
+        clinic.apply(columns=columns | {"diagnosis": columns["diagnosis"] | KEEP})
     assert set_diagnoses(clinic, {changer: "yes"})[1] == {changer: "no"}
+    assert clinic.publish().rows_outdated == 1
+    clinic.delete([1])
+    assert clinic.publish().rows_lingering == (kept_by == "policy")
 
 
 @pytest.mark.parametrize("outdated", ["hide", "keep"])

@@ -27,6 +27,7 @@ class Display:
     is_replaced: Array  # Do new values take the place of the old?
     was_withheld: Array
     is_outdated: Array  # Does the source differ from what the cohort last showed?
+    fallback: Array  # int8: the `Action` for values that may not be shown as they are today
     lingers: Array  # [cohort]: does it stay whole in the release, even where rows have left?
 
     def actions_of(self, name: str, cohorts: Array) -> Array:
@@ -70,7 +71,7 @@ def decide(ledger: Ledger, present: Array, differences: Differences, state: Seri
     may_take_new_values = (tally(ledger.has(Flag.FINAL)) == 0) & (tally(_has_other_rows(ledger)) == 0)
 
     names = list(policy.having("sensitive", "keep"))
-    actions = np.empty((len(names), count), np.int8)
+    actions, fallback = np.empty((2, len(names), count), np.int8)
     is_replaced, was_withheld, is_outdated = np.empty((3, len(names), count), bool)
     for column, name in enumerate(names):
         changed = tally(differences.entries[differences.changed[:, column]])
@@ -85,8 +86,10 @@ def decide(ledger: Ledger, present: Array, differences: Differences, state: Seri
             is_replaced[column] &= not (policy.person and name in state.sensitive)
         is_outdated[column] = changed > 0
         shows = is_replaced[column] | (may_show & (changed == 0))
-        actions[column] = np.where(shows, Action.SHOW, _fallback(lingers, was_withheld[column]))
-    return Display(names, actions, is_replaced, was_withheld, is_outdated, lingers)
+        keeps = lingers | (is_intact & (policy.columns[name].outdated == "keep"))
+        fallback[column] = np.where(keeps & ~was_withheld[column], Action.KEEP, Action.WITHHOLD)
+        actions[column] = np.where(shows, Action.SHOW, fallback[column])
+    return Display(names, actions, is_replaced, was_withheld, is_outdated, fallback, lingers)
 
 
 def guard_two_values(display: Display, ledger: Ledger, rows: Array, source: Requirement) -> None:
@@ -123,7 +126,7 @@ def guard_two_values(display: Display, ledger: Ledger, rows: Array, source: Requ
             raise SeriesError(
                 f'In column "{sensitive.name}", a row has gone from the harmless value to the only other one. '
                 "Withholding it would tell a reader just that.",
-                'Set outdated = "keep", under which the row goes on showing what it was first released with.',
+                'Give that column outdated = "keep". The row then goes on showing what it was first released with.',
             )
 
 
@@ -147,7 +150,7 @@ def turn_down(display: Display, ledger: Ledger, showing: Requirement, cohorts: A
         failing = np.flatnonzero(~showing.only(sensitive.name).met(tested) & (class_sizes(tested) > 0))
         replaced = failing[display.is_replaced[column, failing]]
         display.actions[column, failing] = Action.WITHHOLD
-        display.actions[column, replaced] = _fallback(display.lingers, display.was_withheld[column])[replaced]
+        display.actions[column, replaced] = display.fallback[column, replaced]
         display.is_replaced[column, failing] = False
         # A reader now knows that these values are alike. Showing one of them later would name them all.
         ledger.flag(np.isin(ledger.cohorts, replaced), Flag.FINAL)
@@ -165,10 +168,6 @@ def measure_variety(requirement: Requirement, shown: Array) -> dict[str, int]:
         alone = requirement.only(sensitive.name).take(rows)
         variety[sensitive.name] = int(np.count_nonzero(~alone.met(np.arange(len(rows), dtype=np.int32))))
     return variety
-
-
-def _fallback(lingers: Array, was_withheld: Array) -> Array:
-    return np.where(lingers & ~was_withheld, Action.KEEP, Action.WITHHOLD)
 
 
 def _has_other_rows(ledger: Ledger) -> Array:

@@ -49,7 +49,8 @@ def settings_for(column: SampledColumn, concept: Concept) -> Settings:
             return {"role": concept.role, "note": concept.meaning}
         case _ if concept.role == "sensitive":
             harmless = harmless_values(column, concept)
-            keys = {"harmless": harmless} if harmless else {}
+            # Otherwise the first "no" that becomes a "yes" would stop the series.
+            keys = {"harmless": harmless, "outdated": "keep"} if harmless else {}
             treatment = "nobody may learn it from their class"
         case _:
             # The default step would put codes that lie close together into one band.
