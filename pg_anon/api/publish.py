@@ -1,44 +1,23 @@
-"""Read, group, write, verify, commit: one transaction, so readers get a verified release or keep the last."""
+"""Publishing: from the caller's flags and the stored policy to one transaction that makes the release."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-from pg_anon.db.catalog import log, policies
+from pg_anon.db.catalog import policies
 from pg_anon.db.catalog.install import open_catalog
 from pg_anon.db.connection import Connection, Dsn, lock, require_writable
-from pg_anon.db.population import population_checks
-from pg_anon.db.release import checks, estimates, grants, publication, series
-from pg_anon.db.release.comments import release_comments
-from pg_anon.db.release.placement import Placement
-from pg_anon.db.release.store import Store, drop_unused
+from pg_anon.db.release import publication
 from pg_anon.db.release.vacuum import private_tables, vacuum
-from pg_anon.db.release.writer import TEMPLATE, Writer
-from pg_anon.db.source.relation import Source, open_source
+from pg_anon.db.source.relation import open_source
 from pg_anon.errors import UsageError
-from pg_anon.policy.model import Effort, Form, Method, Policy
-from pg_anon.policy.output import former_output_names
+from pg_anon.policy.model import Effort, Form, Method
 from pg_anon.policy.overrides import changed, tightened
 from pg_anon.progress import Listener, Progress
 from pg_anon.results.policy import DraftedPolicy
-from pg_anon.results.release import Figures, Release
-from pg_anon.run import overlap, prepare, write
-from pg_anon.run.audiences import MainRelease, planned_audiences, remove_others
-from pg_anon.run.choose import choose, draft_for, load_hierarchies, save_draft
+from pg_anon.results.release import Release
+from pg_anon.run.choose import choose, draft_for, save_draft
 from pg_anon.run.engine import Engine
-from pg_anon.run.estimates import draw_estimates
-from pg_anon.run.guards import refuse_unsafe_policy
-
-
-@dataclass(frozen=True)
-class Order:
-    """What to publish, once flags and the stored policy are put together."""
-
-    name: str
-    stored: policies.StoredPolicy
-    policy: Policy
-    source: Source
-    new_draft: DraftedPolicy | None
+from pg_anon.run.publishing import Order, Publishing
 
 
 def publish(
@@ -104,7 +83,7 @@ def publish(
         with conn.transaction():
             lock(conn, f"release {release_name}")
             order = _order(conn, table, query, name, {"k": k, "l": l, "t": t}, flags, readers, approved_only)
-            return _release(conn, order, fresh, engine, stages)
+            return Publishing(conn, order, fresh, engine, stages).run()
 
 
 def _order(
@@ -146,122 +125,3 @@ def _refuse_unattended(conn: Connection, name: str, stored: policies.StoredPolic
             raise UsageError(
                 f'The release "{published.name}" was withdrawn.', "Only the publisher can bring it back, by hand."
             )
-
-
-def _release(conn: Connection, order: Order, fresh: bool, engine: Engine, stages: Progress) -> Release:
-    name, policy, source = order.name, order.policy, order.source
-    is_preview = not order.stored.approved
-    grants.require_roles(conn, policy.grant)
-    hierarchies, versions = load_hierarchies(conn, policy)
-    subject = prepare.alone(name, policy, source, hierarchies)
-    refuse_unsafe_policy(conn, source, policy)
-    if not is_preview and not fresh:
-        subject = prepare.in_series(conn, subject)
-    head, output = subject.head, subject.output
-    placement = Placement(conn, name, policy, release_comments(output), is_preview)
-    if is_preview:
-        _refuse_unsafe_preview(name, policy, placement.before)
-    estimated = (
-        estimates.EstimatedRelation(conn, policy, output, placement.relation, is_preview) if policy.estimates else None
-    )
-
-    with stages.stage("read"), engine.loading():
-        snapshot = prepare.take(conn, subject, engine)
-        earlier_store = Store(head.store) if head and head.store else None
-        writer = Writer(conn, policy, output, snapshot, earlier_store, subject.former_names)
-        placement.plan(TEMPLATE, former_output_names(output, subject.former_names))
-        if estimated:
-            estimated.plan(source.columns, subject.former_names)
-        audiences = [] if is_preview else planned_audiences(conn, snapshot.policy, source, is_fresh=not head)
-        reading = prepare.find_rows(conn, subject, prepare.read(conn, subject, snapshot, stages, is_preview))
-    step = prepare.group(reading, snapshot.policy, subject, engine)
-    if estimated:
-        with stages.stage("estimate"):
-            drawn = draw_estimates(source, reading.rows.columns, step, hierarchies)
-
-    with stages.stage("write"):
-        number = None if is_preview else step.series.number
-        requirement = write.series_requirement(snapshot.policy, output, step, subject.former_names)
-        requirement["population"] = reading.population_requirement
-        origin = order.stored.name, order.stored.version
-        release = log.add(conn, name, number, fresh and not is_preview, *origin, policy, versions, requirement)
-        written = write.write(conn, release, step, writer, placement, is_preview)
-        if estimated:
-            estimated.write(release, writer, written.store, drawn, step.outcome.sizes)
-        sources = overlap.personal_relations(conn, source, policy)
-        if not is_preview:
-            series.describe_source(conn, name, subject.signature, sources)
-    with stages.stage("verify"):
-        decided = reading.series.state.sensitive if reading.series else {}
-        rules = [
-            rule
-            for rule in requirement["cohorts"]
-            if decided.get(rule["column"]) != step.series.state.sensitive.get(rule["column"])
-        ]
-        more = checks.of_exempt_values(conn, snapshot, rules) + population_checks(conn, release)
-        if estimated:
-            more += estimated.check(written.relation, release)
-        verified = write.verify(conn, written, *more)
-    figures = write.figures_of(step, verified, head.first_loss if head else None)
-    log.set_figures(conn, release, figures)
-    main = MainRelease(release, step.series, written.store, hierarchies, figures)
-    by_audience = {}
-    for audience in audiences:
-        with stages.stage("audiences"):
-            by_audience[audience.relation] = audience.publish(main, engine, reading)
-    placement.finish(release, list(sources.values()))
-    grants.grant(conn, placement.relation, policy.schema, policy.grant)
-    warnings = list(step.warnings)
-    if estimated:
-        warnings += estimated.finish(release, list(sources.values()))
-    else:
-        estimates.remove(conn, name)
-    for audience in audiences:
-        warnings += audience.finish(list(sources.values()), grants_anew=True)
-    if not is_preview:
-        remove_others(conn, name, audiences)
-    drop_unused(conn, name)
-
-    return Release(
-        **vars(figures),
-        id=release,
-        name=name,
-        relation=placement.relation,
-        estimates=estimated.relation if estimated else None,
-        audiences=by_audience,
-        number=number,
-        preview=is_preview,
-        draft=replace(order.new_draft or DraftedPolicy(policy), policy=order.stored.policy) if is_preview else None,
-        columns_left_out=[column for column in source.columns if column not in policy.columns],
-        warnings=[*warnings, *_warnings(conn, order, reading, figures)],
-        seconds=stages.seconds,
-    )
-
-
-def _refuse_unsafe_preview(name: str, policy: Policy, before: publication.Publication | None) -> None:
-    approve = f"Review it with `pg-anon policy show {name}`, then run `pg-anon policy approve {name}`."
-    if policy.grant:
-        raise UsageError("A preview cannot be granted: its policy is not approved.", approve)
-    if before and not before.preview and not before.withdrawn:
-        raise UsageError(f'The policy is not approved, and a preview would replace the release "{name}".', approve)
-
-
-def _warnings(conn: Connection, order: Order, reading: prepare.Reading, figures: Figures) -> list[str]:
-    warnings = [f"{check.detail}." for check in checks.of_privileges(conn, order.name) if not check.passed]
-    if not reading.snapshot.key:
-        warnings.append(
-            "The source has no primary key, so its rows are followed from release to release by their content. "
-            'If some columns identify a row, add them to the policy as key = ["..."].'
-        )
-    elif reading.update and reading.update.match.by_content:
-        warnings.append("The keys have been given out anew, so the rows were recognised by their content.")
-    erased = int((reading.update.match.entries < 0).sum()) if reading.update else 0
-    if erased:
-        warnings.append(f"The source still has {erased:,} erased row(s). They stay out, and count as suppressed.")
-    suppressed = figures.rows_suppressed - erased
-    if suppressed > order.policy.max_suppression * reading.snapshot.rows + 1e-9:
-        warnings.append(
-            f"{suppressed:,} rows are suppressed, more than max_suppression allows in a first release. "
-            "A row is held back if its labels may not follow it, or if it would expose a person's repeated value."
-        )
-    return warnings
