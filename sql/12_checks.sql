@@ -6,7 +6,7 @@
 
 -- Classes that hold the same values as often get the same figures, so one can stand for them all. `classed` is a query
 -- for a class's number, q1, and a value. The result is the same query without the classes that repeat another's values,
--- which are known by 64 bits of hash. For so many small classes, sorting is quicker than a hash table.
+-- which are known by 64 bits of hash. Sorting so many small classes takes less memory than a hash table.
 CREATE OR REPLACE FUNCTION pganon._one_of_each(classed text) RETURNS text
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format($query$

@@ -147,7 +147,7 @@ BEGIN
 END $$;
 
 -- Each new cohort has two people, unless all its sensitive values are harmless.
--- For so many small groups, sorting is quicker than a hash table.
+-- Sorting so many small groups takes less memory than a hash table.
 CREATE OR REPLACE FUNCTION pganon._check_cohort_sizes(this pganon.release)
 RETURNS TABLE (check_name text, column_name text, required float8, achieved float8, passed boolean, detail text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET extra_float_digits = 3

@@ -10,7 +10,7 @@ from pg_anon.columns import Array, Column
 from pg_anon.engine.series.identity import Identity, choose_lanes, combined, person_numbers, trace_rows
 from pg_anon.engine.series.pairing import NO_ENTRY, UNKNOWN, Pairing, pair_by_key
 from pg_anon.engine.series.state import Series, SeriesState
-from pg_anon.errors import SeriesError
+from pg_anon.errors import LoadError, SeriesError
 from pg_anon.ledger import Flag, Ledger
 from pg_anon.policy.model import Policy
 
@@ -132,7 +132,7 @@ def _refuse_failed_load(gone: int, released: int, new: int, state: SeriesState, 
             "Publish once from the rows under their earlier keys; later reloads are then followed.",
         )
     if gone > policy.max_gone * released:
-        raise SeriesError(
+        raise LoadError(
             f"The source has lost {gone:,} of the {released:,} rows released last, which looks like a failed load.",
             f"Reload it. If the loss is meant, raise max_gone in the policy (now {policy.max_gone:g}).",
         )
