@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def _erase(conn: Connection, name: str, keys: list[object], people: list[object]
         estimated = estimates.reopen(conn, policy, output, placement.relation) if placement else None
         if estimated:
             remember_groups(step, earlier.labels)
-        requirement = last.requirement | {"former_names": {}}
+        requirement: dict[str, Any] = last.requirement | {"former_names": {}}
         origin = last.policy_name, last.policy_version
         release = log.add(conn, name, step.series.number, False, *origin, policy, versions, requirement)
         written = write.write(conn, release, step, writer, placement, is_preview=False)

@@ -21,7 +21,6 @@ from pg_anon.policy.population import (
     MOST_PEOPLE,
     PopulationTable,
     SharedColumn,
-    asked_of,
     bad_counts,
     population_requirement,
     shared_columns,
@@ -127,7 +126,7 @@ def open_population(
     conn: Connection, policy: Policy, source: Source, hierarchies: Mapping[str, Hierarchy]
 ) -> Reference | None:
     """The policy's population table, if it has one. It raises `UsageError` for one that is unfit or unreadable."""
-    asked = asked_of(policy)
+    asked = policy.population_models
     if not asked:
         return None
     if not asked.table:

@@ -11,7 +11,7 @@ from pg_anon.errors import UsageError
 from pg_anon.formats.frames import read_frame
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import ColumnPolicy, Policy
-from pg_anon.policy.population import MOST_PEOPLE, PopulationTable, asked_of, bad_counts, shared_columns
+from pg_anon.policy.population import MOST_PEOPLE, PopulationTable, bad_counts, shared_columns
 
 
 def read_population(
@@ -25,7 +25,7 @@ def read_population(
         kinds: The kind of each quasi-identifier in the source.
         hierarchies: Those that the policy names.
     """
-    asked = asked_of(policy)
+    asked = policy.population_models
     if not asked and frame is None:
         return None
     if not asked:

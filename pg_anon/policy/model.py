@@ -148,6 +148,12 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.method == "full-domain"
 
     @property
+    def population_models(self) -> Population | None:
+        """`[population]`, if it binds the releases to a table."""
+        asked = self.population
+        return asked if asked and (asked.k, asked.max_presence) != (None, None) else None
+
+    @property
     def keeps_values(self) -> bool:
         """May a sensitive value stay on show after the source has changed it?"""
         return self.outdated == "keep" or any(rule.outdated for rule in self.columns.values())

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from pg_anon.errors import UsageError
 from pg_anon.policy.model import DEFAULT_L, ColumnPolicy, Policy
-from pg_anon.policy.population import asked_of
 from pg_anon.policy.privacy import models_of
 from pg_anon.policy.traits import traits_of
 from pg_anon.policy.validation import parse_policy
@@ -49,7 +48,7 @@ def tightened(policy: Policy, **flags: Any) -> Policy:
 
 def is_stricter(policy: Policy, earlier: Policy) -> bool:
     """Might a class that met the earlier policy's requirement fall short of this one's?"""
-    if policy.k > earlier.k or policy.person != earlier.person or asked_of(policy) != asked_of(earlier):
+    if policy.k > earlier.k or policy.person != earlier.person or policy.population_models != earlier.population_models:
         return True
     shared = policy.having("sensitive").keys() & earlier.having("sensitive")
     return any(models_of(policy.sensitive(name)) != models_of(earlier.sensitive(name)) for name in shared)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pg_anon.columns import NUMBERS, ORDERED, Array, Column, Kind
 from pg_anon.errors import UsageError, did_you_mean
 from pg_anon.hierarchy.kinds import Hierarchy, Prefixes, Tree
-from pg_anon.policy.model import Policy, Population
+from pg_anon.policy.model import Policy
 
 # Past these the check in SQL would outgrow its arrays, and the counts would no longer be exact as floats.
 MOST_CELLS = 20_000_000
@@ -53,21 +53,6 @@ class PopulationTable:
     shared: list[SharedColumn]
     columns: Mapping[str, Column]
     people: Array
-
-
-def asked_of(policy: Policy) -> Population | None:
-    """The policy's `[population]`, if that binds its releases to a table."""
-    asked = policy.population
-    return asked if asked and (asked.k, asked.max_presence) != (None, None) else None
-
-
-def check_population(policy: Policy) -> None:
-    """Refuse keys that would protect nobody."""
-    asked = policy.population
-    if asked and (asked.table or asked.count) and not asked_of(policy):
-        raise UsageError("[population] describes a table, and asks nothing of it.", "Add k or max_presence to it.")
-    if asked and asked.max_presence == 0:
-        raise UsageError("No release can meet max_presence = 0.", "Raise it, as to 0.5.")
 
 
 def shared_columns(

@@ -22,7 +22,6 @@ from pg_anon.policy.model import (
     Policy,
     Role,
 )
-from pg_anon.policy.population import check_population
 from pg_anon.policy.traits import traits_of
 
 CHOICES = {
@@ -49,7 +48,7 @@ def parse_policy(settings: Mapping[str, Any]) -> Policy:
     policy = _convert({**settings, **lone_names, "columns": {}}, Policy, "the policy")
     policy = replace(policy, columns={str(name): _parse_column(name, column) for name, column in columns.items()})
     _check_whole(policy)
-    check_population(policy)
+    _check_population(policy)
     return policy
 
 
@@ -151,3 +150,12 @@ def _check_whole(policy: Policy) -> None:
             raise UsageError(f'"{name}" is longer than the {limits.NAME_BYTES} bytes of a name.', "Shorten it.")
     if policy.schema == "pganon":
         raise UsageError("The schema pganon is private to the catalog.", "Publish to another schema.")
+
+
+def _check_population(policy: Policy) -> None:
+    """Refuse keys that would protect nobody."""
+    asked = policy.population
+    if asked and (asked.table or asked.count) and not policy.population_models:
+        raise UsageError("[population] describes a table, and asks nothing of it.", "Add k or max_presence to it.")
+    if asked and asked.max_presence == 0:
+        raise UsageError("No release can meet max_presence = 0.", "Raise it, as to 0.5.")

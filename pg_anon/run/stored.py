@@ -20,7 +20,7 @@ from pg_anon.engine.series.identity import Identity, identify
 from pg_anon.engine.series.match import match
 from pg_anon.engine.series.showing import Values
 from pg_anon.engine.series.state import VERSION, Series, SeriesState
-from pg_anon.errors import DatabaseError, SeriesError
+from pg_anon.errors import DatabaseError, LoadError, SeriesError
 from pg_anon.policy.model import ColumnPolicy, Policy
 from pg_anon.policy.output import averaged_columns
 from pg_anon.progress import Progress
@@ -49,7 +49,7 @@ def compare_with_series(
 ) -> tuple[Series, Update]:
     """The series under today's policy, and how the source stands to it."""
     if not snapshot.rows:
-        raise SeriesError(
+        raise LoadError(
             "The source has no rows, which looks like a failed load.",
             "Reload it. If it is meant to be empty, withdraw the last release, which still shows the rows that left.",
         )

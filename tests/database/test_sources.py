@@ -66,11 +66,11 @@ def test_a_renamed_release_is_never_left_behind(db, cli, form):
     assert cli("publish", "--table", "source").exit_code == 0
 
 
-def test_a_key_of_another_type_ends_the_series(db, cli):
+def test_a_key_of_another_type_continues_the_series(db, cli):
     create(db, "x text, id int", [("a", 1), ("a", 2)])
     publish(db, {"x": QUASI}, key="id", max_gone=1)
     db.sql("ALTER TABLE source ALTER id TYPE numeric")
-    assert "its key was id (integer) and is id (decimal)" in cli("publish", "--table", "source").stderr
+    assert "recognised by their content" in cli("publish", "--table", "source").stderr
     query = "SELECT id::int, x FROM source"
     pg_anon.apply_policy(db.dsn, {"name": "source", "query": query, "key": "id", "k": 2, "columns": {"x": QUASI}})
     assert pg_anon.publish(db.dsn, name="source").rows_carried == 2
@@ -101,7 +101,7 @@ def test_kinds_of_source(db, definition):
     db.admin("CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw")
     db.admin(f'{definition}; GRANT SELECT ON other TO "{db.name}"')
     publish(db, {"x": QUASI}, table="other", k=3)
-    assert class_sizes(db, "x", release="other") == {("0-2",): 3, ("3-5",): 3}
+    assert class_sizes(db, "x", release="other") == {("<=2",): 3, ("3+",): 3}
 
 
 def test_a_query_is_read_on_the_users_search_path(db):
@@ -130,7 +130,7 @@ def test_generated_domain_and_enum_columns(db):
     columns = "x age, m mood, s mood, b bool, c char(5), twice int GENERATED ALWAYS AS (x * 2) STORED"
     create(db, columns, [(4, "sad", "sad", True, "ab"), (7, "sad", "glad", True, "ab")])
     publish(db, {"x": QUASI | {"step": 10}, "s": SENSITIVE} | dict.fromkeys(["m", "b", "c", "twice"], QUASI))
-    assert class_sizes(db, "x", "x_low", "m", "b", "c", "twice") == {("0-9", 0, "sad", "true", "ab", "8-14"): 2}
+    assert class_sizes(db, "x", "x_low", "m", "b", "c", "twice") == {("0-9", 0, "sad", "true", "ab", "*"): 2}
     assert db.value("SELECT array[pg_typeof(x_low), pg_typeof(s)]::text FROM anonymized.source") == "{smallint,mood}"
 
 

@@ -74,7 +74,8 @@ def refuse_if_renamed(conn: Connection, published: Publication) -> None:
         moved = dependents(conn, published.storage)
     else:
         marked = """SELECT conrelid::regclass::text FROM pg_constraint
-                    WHERE conname = 'written_by_pg_anon' AND obj_description(oid, 'pg_constraint') = $1"""
+                    WHERE conname = 'written_by_pg_anon' AND obj_description(oid, 'pg_constraint') = $1
+                      AND connamespace <> 'pganon'::regnamespace"""
         moved = values(conn, marked, published.name)
     if moved:
         raise UsageError(

@@ -15,7 +15,7 @@ from pg_anon.engine.rows import number_equal_rows
 from pg_anon.errors import UsageError
 from pg_anon.hierarchy.kinds import Hierarchy
 from pg_anon.policy.model import Policy
-from pg_anon.policy.population import PopulationTable, SharedColumn, asked_of
+from pg_anon.policy.population import PopulationTable, SharedColumn
 
 # Sums of floats may miss a limit by this share. The check in SQL allows more, as it adds them in another order.
 TOLERANCE = 1e-11
@@ -69,7 +69,7 @@ class Census:
     def __init__(
         self, table: Table, population: PopulationTable, policy: Policy, hierarchies: Mapping[str, Hierarchy]
     ) -> None:
-        asked = asked_of(policy)
+        asked = policy.population_models
         assert asked
         self.k = asked.k or 0
         self.max_presence = asked.max_presence
@@ -122,7 +122,7 @@ class Census:
 
 def refuse_unfit(population: PopulationTable | None, columns: Mapping[str, Column], policy: Policy) -> None:
     """Refuse, before the long work, a population that is missing or that no labels could meet."""
-    asked = asked_of(policy)
+    asked = policy.population_models
     if not asked:
         return
     if population is None:  # Only a simulation has none, since its people are made up.
