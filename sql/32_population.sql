@@ -1,4 +1,4 @@
--- k-map and δ-presence: a release's classes, set against a table of the population. docs/population.md defines them.
+-- k-map and delta-presence: a release's classes, set against a table of the population. docs/population.md defines them.
 -- They read the classes from the ledger, which the check "classes are as written" ties to what readers see.
 --
 -- In each column, every value of the population and every label is an interval (low, high). The values do not overlap,

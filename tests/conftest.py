@@ -1,9 +1,11 @@
 import os
+import random
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from pg_anon.engine.series import state
 from tests.support.databases import LIBPQ_VARIABLES, Database, OwnServer, shared_server
 
 settings.register_profile(
@@ -27,6 +29,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"admin_dsn", "own_server"} & set(item.fixturenames):
             item.add_marker(pytest.mark.database)
+
+
+@pytest.fixture(autouse=True)
+def seeded_series(request, monkeypatch):
+    """A series draws a secret seed. In a test it follows from the test's name, so that a failure can be repeated."""
+    draws = random.Random(request.node.name)
+    monkeypatch.setattr(state, "new_seed", lambda: draws.getrandbits(63))
 
 
 @pytest.fixture(scope="session")

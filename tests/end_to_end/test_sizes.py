@@ -36,7 +36,9 @@ def test_1100_sensitive_values_of_a_megabyte(db):
 def test_long_quasi_identifiers_are_read_in_chunks_of_bytes(db, monkeypatch):
     monkeypatch.setattr(reader, "CHUNK_BYTES", 50_000)
     db.sql(
-        """CREATE TABLE posts AS SELECT id, id % 4 AS kind, repeat(nullif(id % 4, 0)::text, 10000) AS title
+        """CREATE TABLE posts AS
+           SELECT id, id % 4 AS kind,
+                  (SELECT string_agg(md5(nullif(id % 4, 0) || ' ' || n), '') FROM generate_series(1, 313) n) AS title
            FROM generate_series(1, 40) id"""
     )
     columns = {"title": {"role": "quasi"}, "kind": {"role": "quasi"}}

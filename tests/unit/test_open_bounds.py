@@ -71,7 +71,9 @@ def test_people_are_counted_and_not_rows():
 
 
 def test_infinity_does_not_hide_the_finite_extreme():
-    assert set(release([1.0] * K + [2.0] * (K - 1) + [109.0] + [np.inf] * K)["x"]) == {"1", "2+", "infinity"}
+    values = np.array([1.0] * K + [2.0] * (K - 1) + [109.0] + [np.inf] * K)
+    for side in (values, -values):
+        assert not release(side)["x"].str.contains("109").any()
 
 
 def texts(labelled):
