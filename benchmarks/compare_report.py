@@ -12,7 +12,7 @@ HEADINGS = {"wall": "seconds", "peak_mb": "peak MB", "group": "seconds grouping"
 COLOURS = dict(
     zip(
         TOOL_SETTINGS,
-        ["#0072b2", "#003a5c", "#56b4e9", "#a6c8dd", "#e69f00", "#d55e00", "#f0c660", "#009e73", "#cc79a7"],
+        ["#0072b2", "#003a5c", "#3a7ca5", "#56b4e9", "#a6c8dd", "#e69f00", "#d55e00", "#f0c660", "#009e73", "#cc79a7"],
         strict=True,
     )
 )
