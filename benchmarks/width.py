@@ -92,6 +92,16 @@ class Bench:
         self.approve()
         return self.command("plan", "--name", NAME, *arguments)
 
+    def publish_with(self, *flags: object) -> Record:
+        self.approve()
+        return self.command("publish", "--name", NAME, *flags)
+
+    def publish_on_dask(self) -> Record:
+        from distributed import LocalCluster
+
+        with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+            return self.publish_with("--scheduler", cluster.scheduler_address)
+
     def apply_policy(self) -> Record:
         """The guards take nearly all of its time."""
         self.approve()
@@ -172,6 +182,8 @@ CASES: dict[str, Callable[[Bench], Record]] = {
         for method in ("weighted-buckets", "personalized-buckets")
         for effort in ("normal", "paper", "max")
     },
+    "one-thread": lambda bench: bench.publish_with("--jobs", 1),
+    "dask-2-workers": Bench.publish_on_dask,
     "estimates": _publish(estimates=True),
     "fixed-labels": _publish(labels="fixed"),
     "audience": _publish(audiences={"public": {"k": 30}}),
