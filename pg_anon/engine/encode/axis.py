@@ -112,17 +112,19 @@ class Axis:
         """
         if not (self.free and isinstance(self.scale, Line)):
             return start, end
+        # With infinities to fill it, a class can lie wholly in a tail. Its inner bound then moves out of the tail.
+        if shown is None and self.open_above is not None:
+            is_in_tail = (self.open_above < start) & (start < end) & (end == self.scale.open_high)
+            start = np.where(is_in_tail, self.open_above, start)
+        if shown is None and self.open_below is not None:
+            is_in_tail = (start == OPEN_LOW) & (start < end) & (end < self.open_below)
+            end = np.where(is_in_tail, self.open_below, end)
         if self.open_below is not None:
             limit = self.open_below if shown is None else np.minimum(self.open_below, shown[:, 0])
             start = np.where((start < limit) & (start != NULL), OPEN_LOW, start)
         if self.open_above is not None:
             limit = self.open_above if shown is None else np.maximum(self.open_above, shown[:, 1])
             end = np.where((end > limit) & (end != self.scale.last), self.scale.open_high, end)
-        # With infinities to fill it, a class can lie wholly in a tail. Its inner bound then moves out of the tail.
-        if shown is None and self.open_above is not None:
-            start = np.where((start > self.open_above) & (start < self.scale.open_high), self.open_above, start)
-        if shown is None and self.open_below is not None:
-            end = np.where((end < self.open_below) & (end > OPEN_LOW), self.open_below, end)
         return start, end
 
     def enclose(self, start: Array, end: Array) -> tuple[Array, Array]:
