@@ -92,7 +92,8 @@ def erase_someone(hospital):
 @pytest.mark.parametrize("options", SERIES.values(), ids=SERIES)
 def test_a_year_of_releases_is_true_and_complete_and_names_nobody(db, options):
     hospital = Hospital(db, max_suppression=0.1, **options)
-    hospital.admit(160)
+    # Cohorts are larger under t, so the same few changes a month would withhold half of a table of 160.
+    hospital.admit(800 if options is SERIES["kam-rct, t"] else 160)
     if hospital.people:
         for tag in hospital.some(20):
             hospital.readmit(tag, chronic=tag % 2 == 0)
